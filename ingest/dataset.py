@@ -1,0 +1,65 @@
+"""The on-disk format of a dataset, and its only reader and writer.
+
+A dataset is one Parquet file per entry of `SCHEMAS`, plus a manifest. Entities, relations, paths and
+sentences are referred to by their row number in their own table.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ingest import storage
+
+VERSION = 1
+SPLITS = ("train", "valid", "test")
+FACT_PARTS = (*SPLITS, "valid_negatives", "test_negatives", "rejected")
+
+_NAMED = {"id": pl.String, "name": pl.String, "aliases": pl.List(pl.String)}
+_FACT = {"subject": pl.Int32, "relation": pl.Int32, "object": pl.Int32}
+_SPANS = dict.fromkeys(("subject_start", "subject_end", "object_start", "object_end"), pl.Int32)
+SCHEMAS: dict[str, dict[str, Any]] = {
+    # Sorted by id. `description` is the opening of the documents about the entity, or empty.
+    "entities": {**_NAMED, "description": pl.String},
+    "relations": _NAMED,
+    **dict.fromkeys(FACT_PARTS, _FACT),
+    "paths": {"path": pl.String},
+    # Distinct text triples: `relation` is a row of `paths`.
+    "text": {**_FACT, "count": pl.Int32},
+    # Where each text triple was read. Spans count characters of the sentence; -1 where the entity is
+    # the document's own and the sentence does not name it.
+    "occurrences": {**_FACT, "sentence": pl.Int32, **_SPANS},
+    # `number` is the sentence's position in its document, from 0.
+    "sentences": {"document": pl.String, "number": pl.Int32, "text": pl.String},
+}
+
+
+class Dataset:
+    """A dataset folder, read table by table as needed."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.summary: dict[str, Any] = storage.read_manifest(self.folder, "dataset", VERSION)["summary"]
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self.folder / f"{table}.parquet", glob=False)
+
+    def table(self, table: str) -> pl.DataFrame:
+        return self.scan(table).collect()
+
+    def triples(self, table: str) -> np.ndarray:
+        """`[n, 3]` int32 subject, relation and object of a part of the facts, or of `text`."""
+        return self.scan(table).select(*_FACT).collect().to_numpy(order="c").reshape(-1, 3)
+
+
+def write_tables(
+    folder: Path, tables: Mapping[str, pl.DataFrame | pl.LazyFrame], summary: dict[str, Any]
+) -> None:
+    """Fill the empty `folder` with a dataset. Tables left out are written empty."""
+    for name, schema in SCHEMAS.items():
+        table = tables.get(name, pl.DataFrame(schema=schema)).lazy()
+        columns = (pl.col(column).cast(dtype) for column, dtype in schema.items())
+        table.select(columns).sink_parquet(folder / f"{name}.parquet")
+    storage.write_manifest(folder, "dataset", VERSION, {"summary": summary})

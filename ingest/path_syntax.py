@@ -1,0 +1,1 @@
+"""How a dependency path is written: `[XXX]:<-nsubj>:founded:<dobj>:[YYY]`."""
