@@ -1,0 +1,94 @@
+"""TFDS builders for the published benchmarks. Importing this module makes them known to `tfds.load`."""
+
+import abc
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import tensorflow_datasets as tfds
+
+from ingest.catalog.benchmarks import BENCHMARKS, Benchmark
+from ingest.catalog.release import collect_parts
+from ingest.catalog.triple_builder import IDS, TripleBuilder
+
+_FACT_COLUMNS = dict.fromkeys(IDS, pl.String)
+_TEXT_COLUMNS = {**_FACT_COLUMNS, "count": pl.Int64}
+
+
+class _BenchmarkBuilder(TripleBuilder, skip_registration=True):
+    """`archive` is a copy of the release to read instead of downloading it."""
+
+    def __init__(self, *, archive: str | Path | None = None, **options: Any) -> None:
+        self._archive = None if archive is None else Path(archive)
+        super().__init__(**options)
+
+    @abc.abstractmethod
+    def _benchmark(self) -> Benchmark: ...
+
+    def _credit(self) -> dict[str, str]:
+        benchmark = self._benchmark()
+        return {
+            "description": benchmark.description,
+            "homepage": benchmark.url,
+            "citation": benchmark.citation,
+            "license": benchmark.licence,
+        }
+
+    def _tables(self, dl_manager: tfds.download.DownloadManager) -> dict[str, pl.DataFrame]:
+        with tempfile.TemporaryDirectory() as folder:
+            files = collect_parts(
+                self._benchmark(),
+                Path(folder),
+                fetch=lambda url: Path(dl_manager.download(url)),
+                archive=self._archive,
+            )
+            return self._read(files)
+
+    def _read(self, files: dict[str, Path]) -> dict[str, pl.DataFrame]:
+        return {stem: _read_tsv(path, _FACT_COLUMNS) for stem, path in files.items()}
+
+
+class Fb15k237(_BenchmarkBuilder):
+    """FB15k-237. The textual mentions take minutes to write, so they have a config of their own."""
+
+    name = "fb15k237"
+    BUILDER_CONFIGS = (
+        tfds.core.BuilderConfig(name="facts", description="The facts alone."),
+        tfds.core.BuilderConfig(name="text", description="The facts, and textual mentions as split `text`."),
+    )
+
+    def _benchmark(self) -> Benchmark:
+        return BENCHMARKS["fb15k-237"]
+
+    def _read(self, files: dict[str, Path]) -> dict[str, pl.DataFrame]:
+        mentions = files.pop("text_emnlp")
+        tables = super()._read(files)
+        if self.builder_config.name == "text":
+            tables["text"] = _read_tsv(mentions, _TEXT_COLUMNS)
+        return tables
+
+
+class Wn18rr(_BenchmarkBuilder):
+    """WN18RR."""
+
+    name = "wn18rr"
+
+    def _benchmark(self) -> Benchmark:
+        return BENCHMARKS["wn18rr"]
+
+
+class Codex(_BenchmarkBuilder):
+    """CoDEx, with one config per size."""
+
+    name = "codex"
+    BUILDER_CONFIGS = tuple(
+        tfds.core.BuilderConfig(name=size, description=f"CoDEx-{size.upper()}.") for size in "sml"
+    )
+
+    def _benchmark(self) -> Benchmark:
+        return BENCHMARKS[f"codex-{self.builder_config.name}"]
+
+
+def _read_tsv(path: Path, columns: dict[str, Any]) -> pl.DataFrame:
+    return pl.read_csv(path, separator="\t", has_header=False, quote_char=None, schema=columns)
