@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-_SPLITS = ("train", "valid", "test")
-
 
 @dataclass(frozen=True)
 class Part:
@@ -74,7 +72,7 @@ _WN18RR = Benchmark(
     licence="WordNet 3.0 licence, Princeton University",
     url="https://github.com/TimDettmers/ConvE/raw/master/WN18RR.tar.gz",
     archive_format="tar",
-    parts=tuple(Part(stem, f"{stem}.txt") for stem in _SPLITS),
+    parts=tuple(Part(stem, f"{stem}.txt") for stem in ("train", "valid", "test")),
     checksum="sha256:1eb9152f804c140d163462c0d49f65e5a0b30ab5fbb375c5e3353c11a6249060",
 )
 
@@ -98,12 +96,25 @@ def _codex(size: str, checksums: Mapping[str, str | None]) -> Benchmark:
     )
 
 
+# Computed from the CoDEx repository at commit 3132e426.
 _CODEX_S_CHECKSUMS = {
     "train": "sha256:64f93b7f314f3936a6f65739721429db3f6a7c8f5a1e1104ec3bb544f7434f59",
     "valid": "sha256:3831c0e57daef03c3a18cdd1a72e370b496f696c5218883d35c7d2ab8a6a772c",
     "test": "sha256:27127fcb34688c4778e88a39ef3c9b540807da846021e9d9685660ac1838aca1",
     "valid_negatives": "sha256:c1d84860d6ee786419f1f118d0e9479c6614283b3e267afc158734389036901f",
     "test_negatives": "sha256:d3fb32c41f3be26d09484ace571965806f1ade0ca712551b0de684c283cdbb22",
+}
+_CODEX_M_CHECKSUMS = {
+    "train": "sha256:d99c3437ab51690391a26d96976adf6e5494dba7ef6902e77000551bfa566556",
+    "valid": "sha256:11c323096367354940846b9ed940c5dabddc1d20a70474222babe7e7fd28b28d",
+    "test": "sha256:0575ce05e4ce915e395bb4f708e8df9547989dd4c8c71407cbfd78c19daffcf7",
+    "valid_negatives": "sha256:454a4f66ae85495e6e7df0a9f591ed3b8b6efbbcca515414cb641a28625cbcb2",
+    "test_negatives": "sha256:7caaf71f7a85fbd915dce8199f5b1e1744ead58e0675549fcb01c60599944648",
+}
+_CODEX_L_CHECKSUMS = {
+    "train": None,
+    "valid": "sha256:f0119a22dc663e8df4a942cde7404927935b0c42e5a8980f5fb48ac6886e416f",
+    "test": "sha256:2d8188d6f199fc548c8e5fb97336a7ffd079240fc84c0425ed9c29d39bfdab8d",
 }
 
 BENCHMARKS = {
@@ -112,7 +123,7 @@ BENCHMARKS = {
         _FB15K237,
         _WN18RR,
         _codex("s", _CODEX_S_CHECKSUMS),
-        _codex("m", dict.fromkeys((*_SPLITS, "valid_negatives", "test_negatives"))),
-        _codex("l", dict.fromkeys(_SPLITS)),
+        _codex("m", _CODEX_M_CHECKSUMS),
+        _codex("l", _CODEX_L_CHECKSUMS),
     )
 }

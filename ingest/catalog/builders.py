@@ -16,7 +16,7 @@ _FACT_COLUMNS = dict.fromkeys(IDS, pl.String)
 _TEXT_COLUMNS = {**_FACT_COLUMNS, "count": pl.Int64}
 
 
-class _BenchmarkBuilder(TripleBuilder, skip_registration=True):
+class _BenchmarkBuilder(TripleBuilder):
     """`archive` is a copy of the release to read instead of downloading it."""
 
     def __init__(self, *, archive: str | Path | None = None, **options: Any) -> None:

@@ -28,7 +28,7 @@ def as_tfds(
     return builder
 
 
-class _IngestedBuilder(TripleBuilder, skip_registration=True):
+class _IngestedBuilder(TripleBuilder, skip_registration=True):  # type: ignore[call-arg]
     name = "kbzoo_dataset"
 
     def __init__(self, tables: dict[str, pl.DataFrame], data_dir: str | Path | None) -> None:

@@ -21,7 +21,7 @@ class _LocalInfo(tfds.core.DatasetInfo):
         """The bucket holds none of these datasets, and asking it stalls a machine that is offline."""
 
 
-class TripleBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class TripleBuilder(tfds.core.GeneratorBasedBuilder):
     """Examples are `subject`, `relation` and `object` ids, and a `count` that is 1 for a fact."""
 
     VERSION = tfds.core.Version("1.0.0")

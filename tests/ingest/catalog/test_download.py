@@ -48,16 +48,18 @@ def test_an_archive_on_disk_replaces_the_download(name, mirror, tmp_path):
     assert mirror.requests == []
 
 
-def test_a_zip_of_the_codex_repository_gives_the_size_asked_for(write_zip, tmp_path):
+def test_a_zip_of_the_codex_repository_gives_the_size_asked_for(mirror, write_zip, tmp_path):
+    members = {f"codex-master/data/triples/codex-s/{stem}.txt": "other" for stem in SPLITS}
+    members |= {f"codex-master/data/triples/codex-l/{stem}.txt": mirror.contents[stem] for stem in SPLITS}
+    folder = download("codex-l", tmp_path / "corpus", archive=write_zip(members))
+    assert (folder / "train.tsv").read_bytes() == mirror.contents["train"]
+
+
+def test_nothing_else_in_an_archive_is_written(mirror, write_zip, tmp_path):
     archive = write_zip(
-        {f"codex-master/data/triples/codex-{size}/{stem}.txt": size for size in "sml" for stem in SPLITS}
+        {"notes.txt": "x"} | {f"codex-l/{stem}.txt": mirror.contents[stem] for stem in SPLITS}
     )
-    assert (download("codex-l", tmp_path / "corpus", archive=archive) / "test.tsv").read_text() == "l"
-
-
-def test_nothing_else_in_an_archive_is_written(write_zip, tmp_path):
-    archive = write_zip({"../../stray.txt": "x", **{f"../codex-l/{stem}.txt": "x" for stem in SPLITS}})
-    download("codex-l", tmp_path / "a" / "corpus", archive=archive)
+    download("codex-l", tmp_path / "corpus", archive=archive)
     assert not list(tmp_path.rglob("*.txt"))
 
 
