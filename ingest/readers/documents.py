@@ -1,0 +1,209 @@
+"""Documents from plain text, Markdown, JSON Lines, CoNLL-U and spaCy's DocBin, plain or compressed."""
+
+import codecs
+import itertools
+import json
+import lzma
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import smart_open
+
+from ingest.errors import KbzooError
+from ingest.text.records import Document, Mention, Parse, Sentence
+
+SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
+MAX_DOCUMENT_CHARACTERS = 250_000_000
+
+Lines = Iterator[tuple[int, str]]
+
+
+def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
+    """The documents of `file`, whose ids default to `name`. Use each one up before taking the next."""
+    suffix = next((s for s in map(str.lower, reversed(file.suffixes)) if s in SUFFIXES), ".txt")
+    if suffix == ".spacy":
+        yield from _doc_bin(file, name)
+    elif suffix == ".jsonl":
+        yield from _json_lines(_lines(file, encoding), file, name)
+    elif suffix == ".conllu":
+        yield from _conllu(_lines(file, encoding), file, name)
+    else:
+        text = _whole(_lines(file, encoding), file)
+        yield Document(name, _without_markup(text) if suffix == ".md" else text)
+
+
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+
+
+def _lines(file: Path, encoding: str) -> Lines:
+    try:
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise KbzooError(f"--encoding {encoding} is not an encoding that Python knows") from None
+    number = 0
+    try:
+        with smart_open.open(file.absolute(), encoding=codec) as stream:
+            while line := stream.readline(MAX_DOCUMENT_CHARACTERS + 1):
+                number += 1
+                if len(line) > MAX_DOCUMENT_CHARACTERS:
+                    raise KbzooError(f"{file}, line {number}: over {MAX_DOCUMENT_CHARACTERS:,} characters")
+                if "\0" in line:
+                    raise _not_text(file, number, encoding)
+                yield number, line
+    except UnicodeDecodeError as error:
+        raise _not_text(file, number + 1 + error.object.count(b"\n", 0, error.start), encoding) from None
+    except (*_DAMAGE, UnicodeError) as error:
+        raise KbzooError(f"{file} cannot be read: {error}") from error
+
+
+def _not_text(file: Path, line: int, encoding: str) -> KbzooError:
+    return KbzooError(f"{file}, line {line}: not {encoding} text. Name the file's encoding with --encoding")
+
+
+def _whole(lines: Lines, file: Path) -> str:
+    parts, size = [], 0
+    for _, line in lines:
+        parts.append(line)
+        size += len(line)
+        if size > MAX_DOCUMENT_CHARACTERS:
+            raise KbzooError(f"{file} is one document of over {MAX_DOCUMENT_CHARACTERS:,} characters")
+    return "".join(parts)
+
+
+def _without_markup(markdown: str) -> str:
+    """Each heading, paragraph, list item and table cell as a paragraph. Code blocks are left out."""
+    from markdown_it import MarkdownIt
+
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
+    return "\n\n".join(
+        "".join(
+            part.content if part.type in ("text", "code_inline") else " " * part.type.endswith("break")
+            for part in block.children
+        )
+        for block in blocks
+        if block.children
+    )
+
+
+def _json_lines(lines: Lines, file: Path, name: str) -> Iterator[Document]:
+    for number, line in lines:
+        if not line.strip():
+            continue
+        try:
+            yield _json_document(json.loads(line, strict=False, parse_float=str), f"{name}:{number}")
+        except json.JSONDecodeError as error:
+            cause = f"not one JSON object ({error.msg}, column {error.pos + 1})"
+            raise KbzooError(f"{file}, line {number}: {cause}") from None
+        except (ValueError, RecursionError) as error:
+            raise KbzooError(f"{file}, line {number}: {error}") from None
+
+
+def _json_document(value: Any, default_id: str) -> Document:
+    fields = _fields(value, "a document")
+    if "text" not in fields:
+        raise ValueError(f'no "text" among its keys ({", ".join(value)})')
+    text = "" if fields["text"] is None else fields["text"]
+    if not isinstance(text, str):
+        raise ValueError('"text" must be a string')
+    text.encode()  # JSON can escape half of a surrogate pair, which cannot be stored
+    mentions = fields.get("mentions")
+    if mentions is not None:
+        if not isinstance(mentions, list):
+            raise ValueError('"mentions" must be a list')
+        mentions = sorted({_mention(mention, len(text)) for mention in mentions})
+    return Document(_id(fields, "id") or default_id, text, _id(fields, "entity"), mentions)
+
+
+def _fields(value: Any, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{what} must be a JSON object")
+    return {key.strip().lower(): field for key, field in value.items()}
+
+
+def _id(fields: dict[str, Any], key: str) -> str | None:
+    value = fields.get(key)
+    if value is None:
+        return None
+    if type(value) not in (str, int):
+        raise ValueError(f'"{key}" must be a string')
+    str(value).encode()
+    return unicodedata.normalize("NFC", str(value).strip()) or None
+
+
+def _mention(value: Any, length: int) -> Mention:
+    fields = _fields(value, "a mention")
+    start, end, entity = fields.get("start"), fields.get("end"), _id(fields, "entity")
+    if not isinstance(start, int) or not isinstance(end, int) or entity is None:
+        raise ValueError('a mention needs whole numbers "start" and "end", and an "entity"')
+    if not 0 <= start < end <= length:
+        raise ValueError(f"the mention from {start} to {end} is not within the text's {length} characters")
+    return Mention(start, end, entity)
+
+
+def _conllu(lines: Lines, file: Path, name: str) -> Iterator[Document]:
+    for (_, id_, entity), group in itertools.groupby(_conllu_sentences(lines, file, name), lambda x: x[0]):
+        yield Document(id_, entity=entity, sentences=(sentence for _, sentence in group))
+
+
+def _conllu_sentences(
+    lines: Lines, file: Path, name: str
+) -> Iterator[tuple[tuple[int, str, str | None], Sentence]]:
+    """Each sentence with its document's first line, id and entity."""
+    import conllu
+
+    document: tuple[int, str, str | None] = (0, name, None)
+    for blank, group in itertools.groupby(lines, lambda line: not line[1].strip()):
+        if blank:
+            continue
+        numbers, block = zip(*group, strict=True)
+        try:
+            tokens = conllu.parse_token_and_metadata("".join(block))
+            if "newdoc" in tokens.metadata or "newdoc id" in tokens.metadata:
+                document = (numbers[0], tokens.metadata.get("newdoc id") or f"{name}:{numbers[0]}", None)
+            if entity := _id(tokens.metadata, "entity"):
+                document = (document[0], document[1], entity)
+            if words := [token for token in tokens if isinstance(token["id"], int)]:
+                yield document, _conllu_sentence(words)
+        except (conllu.exceptions.ParseException, ValueError) as error:
+            raise KbzooError(f"{file}, sentence at line {numbers[0]}: {error}") from None
+
+
+def _conllu_sentence(words: list[dict[str, Any]]) -> Sentence:
+    text, starts, ends, heads = "", [], [], []
+    for index, word in enumerate(words):
+        head = word.get("head")
+        if word["id"] != index + 1 or head is None or not 0 <= head <= len(words) or not word.get("deprel"):
+            raise ValueError(f"word {index + 1} needs its ID, a HEAD within the sentence and a DEPREL")
+        starts.append(len(text))
+        text += unicodedata.normalize("NFC", word["form"])
+        ends.append(len(text))
+        text += "" if (word.get("misc") or {}).get("SpaceAfter") == "No" else " "
+        heads.append(head - 1 if head else index)
+    ancestors = heads
+    for _ in range(len(heads).bit_length()):
+        ancestors = [ancestors[ancestor] for ancestor in ancestors]
+    if any(heads[ancestor] != ancestor for ancestor in ancestors):
+        raise ValueError("its HEADs form a cycle")
+    return Sentence(text.rstrip(), Parse(starts, ends, heads, [word["deprel"] for word in words]))
+
+
+def _doc_bin(file: Path, name: str) -> Iterator[Document]:
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
+    try:
+        with smart_open.open(file.absolute(), "rb") as stream:
+            docs = DocBin(store_user_data=True).from_bytes(stream.read())
+        for number, doc in enumerate(docs.get_docs(Vocab()), 1):
+            id_, entity = _id(doc.user_data, "id") or f"{name}:{number}", _id(doc.user_data, "entity")
+            if len(doc) and doc.has_annotation("DEP"):
+                yield Document(
+                    id_, entity=entity, sentences=[Sentence(s.text, Parse.of(s)) for s in doc.sents]
+                )
+            else:
+                yield Document(id_, doc.text, entity)
+    except (*_DAMAGE, ValueError, KeyError, TypeError) as error:
+        raise KbzooError(f"{file} is not a whole spaCy DocBin: {error}") from error

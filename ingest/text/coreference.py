@@ -1,0 +1,145 @@
+"""Resolving surnames, short forms and pronouns to entities that a passage has already named."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ingest.text import english
+from ingest.text.names import Tokens, name_words
+from ingest.text.records import Mention, Passage
+
+_SUFFIXES = frozenset(("jr", "sr", "ii", "iii", "iv"))
+
+
+def add_references(
+    passage: Passage,
+    sentences: Sequence[Tokens],
+    mentions: Sequence[list[Mention]],
+    own_names: Sequence[str],
+    *,
+    is_english: bool,
+) -> list[list[Mention]]:
+    """`mentions` with the references to them, and to the passage's own entity, which has `own_names`."""
+    own = passage.entity
+    own_words = {word.lower() for name in own_names for word in name_words(name) if word[0].isupper()}
+    # Each surname's bearers. The document's own entity keeps its short forms to itself.
+    bearers: dict[str, set[str]] = {}
+    own_short = {_surname(name_words(own_names[0]))} if own else set()
+    own_pronoun = _commonest_pronoun(sentences) if own and is_english else None
+    topic, result = None, []
+    for number, (tokens, linked) in enumerate(zip(sentences, mentions, strict=True), passage.first):
+        row = list(linked)
+        for first, stop in _capitalised_runs(tokens):
+            start, end = tokens.characters(first, stop)
+            keys = tokens.keys[first:stop]
+            overlapping = [m for m in row if m.start < end and start < m.end]
+            whole = next((m for m in overlapping if m.start <= start and end <= m.end), None)
+            surname = _surname(tokens.words[first:stop])
+            entity = None
+            if (
+                own
+                and number == 0
+                and first <= 2
+                and not whole
+                and _is_full_name(tokens, first, stop, own_words)
+            ):
+                entity = own
+                own_words.update(keys)
+                own_short.add(surname)
+            elif whole and (whole.entity == own or (whole.start, whole.end) != (start, end) or len(keys) > 1):
+                if surname and len(keys) > 1 and whole.end == end:
+                    bearers.setdefault(surname, set()).add(whole.entity)
+            elif tokens.key(first - 1) == "the" and own_pronoun in ("he", "she"):
+                continue
+            elif keys[-1] in own_short and own_words.issuperset(keys):
+                entity = own
+            elif len(keys) == 1 and len(bearers.get(keys[0], ())) == 1 and tokens.key(first - 1) != "the":
+                (entity,) = bearers[keys[0]]
+            elif surname and len(keys) > 1:
+                bearers.setdefault(surname, set()).add("")  # someone unknown shares it
+            if entity:
+                row = [*(m for m in row if m not in overlapping), Mention(start, end, entity)]
+        row.sort()
+        if is_english:
+            row = sorted(row + list(_pronouns(tokens, row, own, own_pronoun, topic)))
+            topic = _topic(tokens, row)
+        result.append(row)
+    return result
+
+
+def _surname(words: Sequence[str]) -> str:
+    """The last word of what may be a person's name, or ""."""
+    keys = [word.lower() for word in words if word[0].isupper() and word.lower() not in _SUFFIXES]
+    is_personal = keys and words[-1][0].isupper() and english.IMPERSONAL.isdisjoint(map(str.lower, words))
+    return keys[-1] if is_personal and len(keys[-1]) > 1 else ""
+
+
+def _capitalised_runs(tokens: Tokens) -> Iterator[tuple[int, int]]:
+    """The first and stop of each run of capitalised words, without the titles before it."""
+    stop = 0
+    for first, word in enumerate(tokens.words):
+        if first < stop or not word[0].isupper():
+            continue
+        key = tokens.keys[first]
+        if (key in english.FUNCTION_WORDS and len(key) > 1) or (
+            key in english.TITLES and tokens.is_capitalised(first + 1)
+        ):
+            continue
+        stop = first + 1
+        while True:
+            joins = tokens.key(stop) in english.PARTICLES or (
+                tokens.key(stop) == "'" and len(tokens.keys[stop - 1]) == 1
+            )
+            if not tokens.is_capitalised(stop + joins):
+                break
+            stop += 1 + joins
+        yield first, stop
+
+
+def _is_full_name(tokens: Tokens, first: int, stop: int, own_words: set[str]) -> bool:
+    """Whether a document opens with a longer form of its entity's name."""
+    shared = own_words.intersection(tokens.keys[first:stop]) - english.IMPERSONAL
+    return bool(shared) and tokens.key(stop) in ("(", ",", "is", "was", "are", "were", '"', "“")
+
+
+def _commonest_pronoun(sentences: Sequence[Tokens]) -> str | None:
+    """The pronoun of a document's own entity. One that opens a sentence counts for more."""
+    counts: Counter[str] = Counter()
+    for tokens in sentences:
+        for index, key in enumerate(tokens.keys):
+            if pronoun := english.PRONOUNS.get(key):
+                counts[pronoun] += 3 if index == 0 else 1
+    return counts.most_common(1)[0][0] if counts else None
+
+
+def _pronouns(
+    tokens: Tokens, row: Sequence[Mention], own: str | None, own_pronoun: str | None, topic: str | None
+) -> Iterator[Mention]:
+    for index, key in enumerate(tokens.keys):
+        pronoun = english.PRONOUNS.get(key)
+        if pronoun is None or (index and tokens.is_capitalised(index)):
+            continue
+        start, end = tokens.spans[index]
+        if any(mention.start <= start < mention.end for mention in row):
+            continue
+        # Inside a sentence, "it" and "they" too often mean something nearer.
+        leads = index == 0 or (pronoun in ("he", "she") and not any(m.start < start for m in row))
+        if own and pronoun == own_pronoun and (leads or pronoun in ("he", "she")):
+            yield Mention(start, end, own)
+        elif topic and topic != own and (index == 0 or (leads and key in ("he", "she"))):
+            yield Mention(start, end, topic)
+
+
+def _topic(tokens: Tokens, row: Sequence[Mention]) -> str | None:
+    """The entity that a sentence is about: the one that opens it, or follows its opening phrase."""
+    starts = {start: index for index, (start, _) in enumerate(tokens.spans)}
+    ends = {end: index for index, (_, end) in enumerate(tokens.spans)}
+    opening = 0
+    if tokens.key(0) in english.FUNCTION_WORDS - {"the", *english.PRONOUNS} and "," in tokens.keys[:8]:
+        opening = tokens.keys.index(",") + 1
+    opening += tokens.key(opening) == "the" or tokens.key(opening) in english.TITLES
+    for mention in row:
+        if starts.get(mention.start) == opening:
+            is_possessor = tokens.key(ends.get(mention.end, -2) + 1) == "'"
+            is_name = tokens.is_capitalised(opening) or tokens.keys[opening] in english.PRONOUNS
+            return mention.entity if is_name and not is_possessor else None
+    return None

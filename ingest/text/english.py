@@ -1,0 +1,57 @@
+"""The English words that splitting and linking rely on."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FUNCTION_WORDS = _words("""
+    a an the this that these those some any all both each every either neither no not other another such
+    i me my we us our you your he him his she her hers it its they them their who whom whose which what
+    one there here and or but nor so yet if because although though while when where whereas since unless
+    as than of in on at by for from to with without within into onto over under about above below after
+    before during between among through throughout against across along around behind beyond despite near
+    off out up down upon until via is am are was were be been being has have had having do does did can
+    could may might must shall should will would also then thus however often usually especially very more
+    most many much only just now later today like s
+""")
+ABBREVIATIONS = _words("""
+    mr mrs ms dr prof st mt ft jr sr gen col lt sgt capt rev hon gov sen rep pres inc ltd co corp bros no
+    nos vol op vs etc ca cf approx fig ph jan feb aug sept oct nov dec lit né née
+""")
+# Capitalised words that stand before a name without being part of it.
+TITLES = _words("""
+    mr mrs ms miss dr prof professor sir dame lord lady president vice prime minister chancellor senator
+    governor general captain admiral king queen emperor empress prince princess pope baron count reverend
+""")
+# Words that show a name not to be a person's, so that its last word is no surname.
+IMPERSONAL = _words("""
+    the of and new united north south east west northern southern eastern western central great saint st san
+    los las city state states republic kingdom empire union island islands river sea ocean lake mount county
+    university college school institute academy society association party church company corporation group
+    records music pictures studios award awards prize war league club team national international royal
+    bank council organization organisation museum street park house hall africa america asia europe
+""")
+PRONOUNS = {
+    **dict.fromkeys(("he", "him", "his"), "he"),
+    **dict.fromkeys(("she", "her"), "she"),
+    **dict.fromkeys(("it", "its"), "it"),
+    **dict.fromkeys(("they", "their"), "they"),
+}
+PARTICLES = _words("van von der den de del della di da du la le bin ibn al el y zu af")
+# After one of these, "French" is the language and not the country.
+LANGUAGE_CUES = _words("""
+    language languages speaking speaker speakers pronunciation word words name term translation translations
+    dialect dialects spelling grammar version alphabet
+""")
+_IRREGULAR = {"child": "children", "person": "people", "foot": "feet", "tooth": "teeth", "mouse": "mice"}
+
+
+def plurals(noun: str) -> list[str]:
+    """The forms that the plural of a lower-case `noun` may take."""
+    if noun.endswith(("s", "x", "z", "ch", "sh")):
+        return [noun + "es"]
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return [noun[:-1] + "ies"]
+    endings = {"man": "men", "fe": "ves", "f": "ves", "o": "oes", **_IRREGULAR}
+    return [noun + "s", *(noun.removesuffix(old) + new for old, new in endings.items() if noun.endswith(old))]

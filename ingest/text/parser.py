@@ -1,0 +1,81 @@
+"""Parsing sentences with spaCy, through the cache."""
+
+import importlib.util
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
+
+from ingest.errors import KbzooError
+from ingest.text.parse_cache import ParseCache
+from ingest.text.pipeline import Pipeline
+from ingest.text.records import Parse
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+_BATCH_SENTENCES = 32
+_TAGGERS = ("tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainable_lemmatizer", "senter")
+_UNUSED = (*_TAGGERS, "textcat", "textcat_multilabel", "spancat", "entity_linker")
+_RECOGNISERS = ("ner", "entity_ruler")
+# A pipeline cannot serve two threads, and a Dask worker has several.
+_lock = threading.Lock()
+
+
+def parse_cached(texts: Iterable[str], pipeline: Pipeline, *, ner: bool) -> tuple[dict[str, Parse], int]:
+    """The parse of each text, and how many of them were not in the cache."""
+    distinct = list(dict.fromkeys(texts))
+    stored = ParseCache(pipeline.fingerprint + "-ner" * ner)
+    parses = stored.get(distinct)
+    missing = [text for text in distinct if text not in parses]
+    if missing:
+        fresh = dict(zip(missing, parse(missing, pipeline, ner=ner), strict=True))
+        stored.put(fresh)
+        parses |= fresh
+    return parses, len(missing)
+
+
+def parse(texts: Sequence[str], pipeline: Pipeline, *, ner: bool = False) -> list[Parse]:
+    """The tree of each text, taken as one sentence."""
+    with _lock:
+        nlp = _load(pipeline, ner)
+        # One thread, as in the pool, so that sums are taken in the same order everywhere.
+        with threadpool_limits(1), nlp.memory_zone():
+            docs = [nlp.make_doc(text) for text in texts]
+            for doc in docs:
+                for token in doc[1:]:
+                    token.is_sent_start = False
+            return [Parse.of(doc) for doc in nlp.pipe(docs, batch_size=_BATCH_SENTENCES)]
+
+
+@cache
+def _load(pipeline: Pipeline, ner: bool) -> "Language":
+    import spacy
+    from thinc.api import Model, NumpyOps
+
+    # A packaged pipeline may register components of its own when it is imported.
+    package = pipeline.folder.parent
+    spec = importlib.util.find_spec(package.name) if (package / "__init__.py").is_file() else None
+    if spec:
+        importlib.import_module(spec.name)
+    try:
+        components = spacy.util.load_config(pipeline.folder / "config.cfg")["components"]
+        unused = _UNUSED if ner else (*_UNUSED, *_RECOGNISERS)
+        exclude = [name for name, component in components.items() if component.get("factory") in unused]
+        nlp = spacy.load(pipeline.folder, exclude=exclude)
+    except (OSError, ValueError, ImportError) as error:
+        raise KbzooError(f"The spaCy pipeline in {pipeline.folder} cannot be loaded: {error}") from error
+    assigned = {field for name in nlp.pipe_names for field in nlp.get_pipe_meta(name).assigns}
+    if "token.dep" not in assigned:
+        raise KbzooError(f"The spaCy pipeline in {pipeline.folder} has no dependency parser")
+    if ner and "doc.ents" not in assigned:
+        raise KbzooError(f"The spaCy pipeline in {pipeline.folder} has no NER to find new entities with")
+    # NumPy's matrix products are over twice as fast as those of BLIS, which thinc prefers.
+    ops = NumpyOps(use_blis=False)
+    for _, component in nlp.pipeline:
+        if isinstance(model := getattr(component, "model", None), Model):
+            for layer in model.walk():
+                layer.ops = ops
+    return nlp

@@ -1,0 +1,65 @@
+"""What passes between the steps from a document to its textual relations."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Span
+
+
+class Mention(NamedTuple):
+    """The characters from `start` to `end` refer to the entity with the id `entity`."""
+
+    start: int
+    end: int
+    entity: str
+
+
+class Parse(NamedTuple):
+    """A sentence's dependency tree, by token. A root is its own head. `named` is NER's start, end, type."""
+
+    starts: Sequence[int]
+    ends: Sequence[int]
+    heads: Sequence[int]
+    labels: Sequence[str]
+    named: Sequence[tuple[int, int, str]] = ()
+
+    @classmethod
+    def of(cls, tokens: "Doc | Span") -> "Parse":
+        first, offset = tokens[0].i, tokens[0].idx
+        return cls(
+            [token.idx - offset for token in tokens],
+            [token.idx - offset + len(token) for token in tokens],
+            [token.head.i - first for token in tokens],
+            [token.dep_ for token in tokens],
+            [(span.start_char - offset, span.end_char - offset, span.label_) for span in tokens.ents],
+        )
+
+
+class Sentence(NamedTuple):
+    """`parse` and `mentions` are None unless the user supplied them."""
+
+    text: str
+    parse: Parse | None = None
+    mentions: Sequence[Mention] | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    """Either `text` or, from a parsed file, `sentences`. `entity` is what the document is about."""
+
+    id: str
+    text: str = ""
+    entity: str | None = None
+    mentions: Sequence[Mention] | None = None
+    sentences: Iterable[Sentence] | None = None
+
+
+class Passage(NamedTuple):
+    """Consecutive sentences of a document, from its sentence number `first`: the context for linking."""
+
+    document: str
+    entity: str | None
+    first: int
+    sentences: Sequence[Sentence]

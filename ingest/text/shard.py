@@ -1,0 +1,107 @@
+"""The unit of work: passages in, occurrences out. It runs alike in this process, a pool or a cluster."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ingest.text.linking import Linker
+from ingest.text.new_entities import Spellings, recognised
+from ingest.text.parser import parse_cached
+from ingest.text.paths import Tree, can_relate, relate
+from ingest.text.pipeline import Pipeline, find_pipeline
+from ingest.text.records import Mention, Parse, Passage
+
+
+@dataclass
+class Tally:
+    """What was seen and what was cut, in one shard or all of them."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    cuts: Counter[str] = field(default_factory=Counter)
+    entities: Counter[str] = field(default_factory=Counter)
+    unsettled: Counter[str] = field(default_factory=Counter)
+    spellings: Spellings = field(default_factory=Counter)
+
+    def add(self, other: "Tally") -> None:
+        for name, counter in vars(other).items():
+            getattr(self, name).update(counter)
+
+
+@dataclass
+class Shard:
+    """Rows of the two tables. An occurrence refers to its sentence by position in this shard."""
+
+    occurrences: list[tuple[str, str, str, int, int, int, int, int]] = field(default_factory=list)
+    sentences: list[tuple[str, int, str]] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+
+
+@dataclass
+class ShardReader:
+    """All that a worker needs. It is sent once, and each worker builds its own index and finds its pipeline."""
+
+    ids: Sequence[str]
+    names: Sequence[Sequence[str]]
+    pairs: np.ndarray
+    pipeline_name: str | None
+    new_entities: bool
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return find_pipeline(self.pipeline_name)
+
+    @cached_property
+    def _linker(self) -> Linker:
+        is_english = self.pipeline_name is None or self._pipeline.language == "en"
+        return Linker(self.ids, self.names, self.pairs, is_english=is_english)
+
+    def read(self, passages: Sequence[Passage]) -> Shard:
+        shard = Shard()
+        tally = shard.tally
+        parses: dict[str, Parse] = {}
+        if self.new_entities:
+            sentences = (sentence for passage in passages for sentence in passage.sentences)
+            unnamed = [s.text for s in sentences if s.mentions is None and not (s.parse and s.parse.named)]
+            parses = self._parse(unnamed, tally)
+        wanted = []
+        for passage in passages:
+            linked = zip(passage.sentences, self._link(passage, parses, tally), strict=True)
+            for number, (sentence, mentions) in enumerate(linked, passage.first):
+                tally.entities.update(mention.entity for mention in mentions)
+                if can_relate(mentions, passage.entity):
+                    wanted.append((passage, number, sentence, mentions))
+            tally.counts["sentences"] += len(passage.sentences)
+        parses |= self._parse(
+            [s.text for _, _, s, _ in wanted if not s.parse and s.text not in parses], tally
+        )
+        for passage, number, sentence, mentions in wanted:
+            tree = Tree(sentence.text, sentence.parse or parses[sentence.text])
+            related = relate(tree, mentions, passage.entity, is_first=number == 0, cuts=tally.cuts)
+            row = len(shard.sentences)
+            if rows := [
+                (s.entity, path, o.entity, row, s.start, s.end, o.start, o.end) for s, path, o in related
+            ]:
+                shard.occurrences += rows
+                shard.sentences.append((passage.document, number, sentence.text))
+        return shard
+
+    def _link(self, passage: Passage, parses: dict[str, Parse], tally: Tally) -> Sequence[Sequence[Mention]]:
+        if passage.sentences[0].mentions is not None:
+            return [sentence.mentions or () for sentence in passage.sentences]
+        found = None
+        if self.new_entities:
+            found = [
+                list(recognised(text, parse if parse and parse.named else parses[text], tally.spellings))
+                for text, parse, _ in passage.sentences
+            ]
+        return self._linker.link(passage, tally.unsettled, found)
+
+    def _parse(self, texts: Sequence[str], tally: Tally) -> dict[str, Parse]:
+        if not texts:
+            return {}
+        parses, fresh = parse_cached(texts, self._pipeline, ner=self.new_entities)
+        tally.counts["sentences_parsed"] += fresh
+        return parses

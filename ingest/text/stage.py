@@ -1,0 +1,221 @@
+"""Documents to tables of textual relations."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from tqdm import tqdm
+
+from ingest.dataset import SCHEMAS
+from ingest.errors import KbzooError
+from ingest.readers.documents import read_documents
+from ingest.text.new_entities import PROVISIONAL, provisional_id, settle
+from ingest.text.records import Passage
+from ingest.text.sentences import passages
+from ingest.text.shard import Shard, ShardReader, Tally
+from ingest.text.workers import read_shards
+
+SHARD_CHARACTERS = 60_000
+DESCRIPTION_CHARACTERS = 1_000
+_FILE_ROWS = 100_000
+_REPORTED_NAMES = 10
+_CUTS = ("long_sentences", "distant_pairs", "long_paths", "shortened_paths")
+_OCCURRENCES = {
+    **dict.fromkeys(("subject", "path", "object"), pl.String),
+    **dict.fromkeys(("sentence", "subject_start", "subject_end", "object_start", "object_end"), pl.Int32),
+}
+
+logger = logging.getLogger("kbzoo")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """`pipeline` is a spaCy package or folder, `workers` defaults to all cores, `scheduler` is Dask's."""
+
+    pipeline: str | None = None
+    workers: int | None = None
+    new_entities: bool = False
+    encoding: str = "utf-8"
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class TextTables:
+    """Entities are given by id. The lazy tables read files in the scratch folder."""
+
+    occurrences: pl.LazyFrame
+    sentences: pl.LazyFrame
+    descriptions: pl.DataFrame
+    new_entities: pl.DataFrame
+    report: dict[str, Any]
+
+
+def read_text(
+    files: Sequence[tuple[Path, str]],
+    entities: pl.DataFrame,
+    train: pl.DataFrame,
+    scratch: Path,
+    options: TextOptions,
+) -> TextTables:
+    """Link, parse and relate the documents in `files`, each given with its name in the corpus.
+
+    `entities` has id, name and aliases. The subjects and objects of `train` settle ambiguous names.
+    """
+    if options.workers is not None and options.workers < 1:
+        raise KbzooError("--workers must be at least 1")
+    reader = _shard_reader(entities, train, options)
+    corpus = _Corpus(set(reader.ids), options)
+    tally, writer = Tally(), _Writer(scratch)
+    with tqdm(desc="Reading text", unit=" sentences", disable=None, leave=False, delay=1) as bar:
+        for shard in read_shards(reader, corpus.shards(files), options.workers, options.scheduler):
+            writer.add(shard)
+            tally.add(shard.tally)
+            bar.update(shard.tally.counts["sentences"])
+    occurrences, sentences = writer.finish()
+    new_entities = pl.DataFrame(schema=SCHEMAS["relations"])
+    if options.new_entities:
+        occurrences, sentences, new_entities = _with_new_entities(occurrences, sentences, tally, corpus)
+    descriptions = pl.DataFrame(
+        sorted(corpus.descriptions.items()), {"id": pl.String, "description": pl.String}, orient="row"
+    )
+    report = _report(corpus, tally, len(new_entities))
+    if corpus.unknown and not options.new_entities:
+        logger.warning(
+            "Passed over %d ids in the documents that are not in the KB, such as %r. --new-entities adds them.",
+            len(corpus.unknown),
+            min(corpus.unknown),
+        )
+    return TextTables(occurrences, sentences, descriptions, new_entities, report)
+
+
+def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOptions) -> ShardReader:
+    ids = entities["id"].to_list()
+    names = [[name, *(aliases or ())] for name, aliases in entities.select("name", "aliases").iter_rows()]
+    ends = pl.col("subject", "object").cast(pl.String).cast(pl.Enum(ids), strict=False).to_physical()
+    pairs = train.select(ends.cast(pl.Int32)).drop_nulls().to_numpy().reshape(-1, 2)
+    return ShardReader(ids, names, pairs, options.pipeline, options.new_entities)
+
+
+class _Corpus:
+    """Cuts the documents into shards, whose bounds depend on the text alone, and notes what passes."""
+
+    def __init__(self, known: set[str], options: TextOptions) -> None:
+        self.known = known
+        self.unknown: set[str] = set()
+        self.documents = 0
+        self.descriptions: dict[str, str] = {}
+        self.cuts: Counter[str] = Counter()
+        self._options = options
+
+    def shards(self, files: Sequence[tuple[Path, str]]) -> Iterator[list[Passage]]:
+        shard, size = [], 0
+        for file, name in files:
+            for document in read_documents(file, name, self._options.encoding):
+                self.documents += 1
+                for passage in passages(document, self.cuts):
+                    shard.append(self._checked(passage))
+                    self._describe(shard[-1])
+                    size += sum(len(sentence.text) for sentence in passage.sentences)
+                    if size >= SHARD_CHARACTERS:
+                        yield shard
+                        shard, size = [], 0
+        if shard:
+            yield shard
+
+    def _checked(self, passage: Passage) -> Passage:
+        sentences = [
+            s._replace(mentions=[m for m in s.mentions if self._admits(m.entity)]) if s.mentions else s
+            for s in passage.sentences
+        ]
+        entity = passage.entity if passage.entity and self._admits(passage.entity) else None
+        return passage._replace(entity=entity, sentences=sentences)
+
+    def _admits(self, entity: str) -> bool:
+        if entity not in self.known:
+            self.unknown.add(entity)
+        return entity in self.known or self._options.new_entities
+
+    def _describe(self, passage: Passage) -> None:
+        if (
+            passage.entity
+            and len(opening := self.descriptions.get(passage.entity, "")) < DESCRIPTION_CHARACTERS
+        ):
+            text = " ".join((opening, *(sentence.text for sentence in passage.sentences)))
+            self.descriptions[passage.entity] = text.lstrip()[:DESCRIPTION_CHARACTERS]
+
+
+class _Writer:
+    """Gathers shards into Parquet files, numbering their sentences through the corpus."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._folder = scratch / "text"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._occurrences = [pl.DataFrame(schema=_OCCURRENCES)]
+        self._sentences = [pl.DataFrame(schema=SCHEMAS["sentences"])]
+        self._files = self._held = self._offset = 0
+
+    def add(self, shard: Shard) -> None:
+        occurrences = pl.DataFrame(shard.occurrences, _OCCURRENCES, orient="row")
+        self._occurrences.append(occurrences.with_columns(pl.col("sentence") + self._offset))
+        self._sentences.append(pl.DataFrame(shard.sentences, SCHEMAS["sentences"], orient="row"))
+        self._offset += len(shard.sentences)
+        self._held += len(occurrences)
+        if self._held >= _FILE_ROWS:
+            self._flush()
+
+    def finish(self) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+        self._flush()
+        return self._scan("occurrences"), self._scan("sentences")
+
+    def _flush(self) -> None:
+        for table, frames in (("occurrences", self._occurrences), ("sentences", self._sentences)):
+            pl.concat(frames, rechunk=True).write_parquet(self._folder / f"{table}-{self._files}.parquet")
+            del frames[1:]
+        self._files, self._held = self._files + 1, 0
+
+    def _scan(self, table: str) -> pl.LazyFrame:
+        return pl.scan_parquet(
+            [self._folder / f"{table}-{n}.parquet" for n in range(self._files)], glob=False
+        )
+
+
+def _with_new_entities(
+    occurrences: pl.LazyFrame, sentences: pl.LazyFrame, tally: Tally, corpus: _Corpus
+) -> tuple[pl.LazyFrame, pl.LazyFrame, pl.DataFrame]:
+    """The tables with final ids for provisional ones, and the entities that the KB lacks."""
+    ends = pl.col("subject", "object")
+    given = {provisional_id(id_): id_ for id_ in sorted(corpus.unknown)}
+    settled = settle(tally.spellings, tally.entities, corpus.known, given)
+    occurrences = occurrences.with_columns(
+        ends.replace({old: new[0] for old, new in settled.items()})
+    ).filter(~pl.any_horizontal(ends.str.starts_with(PROVISIONAL)), pl.col("subject") != pl.col("object"))
+    used = {id_ for end in ("subject", "object") for id_ in occurrences.select(end).unique().collect()[end]}
+    rows = {id_: (id_, id_, list[str]()) for id_ in corpus.unknown}
+    rows |= {row[0]: row for row in settled.values() if row[0] in used}
+    # Sentences whose only pairs were dropped go too, and the rest are numbered anew.
+    kept = occurrences.select(pl.col("sentence").unique().sort()).collect()["sentence"]
+    return (
+        occurrences.with_columns(
+            pl.col("sentence").replace_strict(kept, range(len(kept)), return_dtype=pl.Int32)
+        ),
+        sentences.with_row_index().filter(pl.col("index").cast(pl.Int32).is_in(kept.implode())).drop("index"),
+        pl.DataFrame(sorted(rows.values()), SCHEMAS["relations"], orient="row"),
+    )
+
+
+def _report(corpus: _Corpus, tally: Tally, new_entities: int) -> dict[str, Any]:
+    cuts = corpus.cuts + tally.cuts
+    return {
+        "documents": corpus.documents,
+        "sentences": tally.counts["sentences"],
+        "mentions": tally.entities.total(),
+        "entities_found": len(corpus.known.intersection(tally.entities)) + new_entities,
+        "new_entities": new_entities,
+        "unknown_ids": len(corpus.unknown),
+        "ambiguous_names": dict(tally.unsettled.most_common(_REPORTED_NAMES)),
+        "cut": {limit: cuts[limit] for limit in _CUTS},
+    }
