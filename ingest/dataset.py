@@ -4,6 +4,7 @@ A dataset is one Parquet file per entry of `SCHEMAS`, plus a manifest. Entities,
 sentences are referred to by their row number in their own table.
 """
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from ingest import storage
+from ingest.errors import KbzooError
 
 VERSION = 1
 SPLITS = ("train", "valid", "test")
@@ -41,17 +43,34 @@ class Dataset:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self.summary: dict[str, Any] = storage.read_manifest(self.folder, "dataset", VERSION)["summary"]
+        storage.read_manifest(self.folder, "dataset", VERSION)
+        self._manifest = (self.folder / storage.MANIFEST).read_bytes()
+        self.summary: dict[str, Any] = json.loads(self._manifest).get("summary")
+        if not isinstance(self.summary, dict):
+            raise KbzooError(f"the dataset {self.folder} is damaged: its manifest has no summary")
 
     def scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.folder / f"{table}.parquet", glob=False)
 
     def table(self, table: str) -> pl.DataFrame:
-        return self.scan(table).collect()
+        return self._collect(self.scan(table))
+
+    def column(self, table: str, column: str) -> pl.Series:
+        return self._collect(self.scan(table).select(column)).to_series()
 
     def triples(self, table: str) -> np.ndarray:
         """`[n, 3]` int32 subject, relation and object of a part of the facts, or of `text`."""
-        return self.scan(table).select(*_FACT).collect().to_numpy(order="c").reshape(-1, 3)
+        return self._collect(self.scan(table).select(*_FACT)).to_numpy(order="c").reshape(-1, 3)
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        try:
+            return query.collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise KbzooError(f"the dataset {self.folder} is damaged: {error}") from error
+        finally:
+            # Row numbers mean nothing across two builds, so tables from both must never be mixed.
+            if (self.folder / storage.MANIFEST).read_bytes() != self._manifest:
+                raise KbzooError(f"the dataset {self.folder} was rebuilt while in use. Start again")
 
 
 def write_tables(

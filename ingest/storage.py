@@ -1,57 +1,268 @@
-"""Folders that kbzoo owns: marked by a manifest, written beside their target and renamed into place."""
+"""Folders that kbzoo owns: marked by a manifest, written beside their target and renamed into place.
 
+Work in progress lives in a hidden holder, which its process keeps locked:
+
+    .kbzoo-staging-*/lock
+                     work/              the folder being written
+                     previous/<name>/   what `work` is replacing, for the instant between two renames
+
+Whoever finds a holder with a free lock knows that its process died, puts `previous` back if `work` never
+took its place, and removes the rest.
+"""
+
+import errno
 import json
+import os
 import shutil
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from ingest.errors import KbzooError
 
 MANIFEST = "manifest.json"
+_HOLDER = ".kbzoo-staging-"
+_DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+_MAX_CHECKSUMMED = 64 * 2**20  # larger files are checked by size alone, so that opening a folder stays quick
+_TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR)
 
 
 def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any]) -> None:
     """Mark `folder` as a finished `kind` ("dataset" or "run"). Call it last: it lists the other files."""
-    files = {p.relative_to(folder).as_posix(): p.stat().st_size for p in folder.rglob("*") if p.is_file()}
-    manifest = {"format": f"kbzoo-{kind}", "version": version, **content, "files": files}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    files = {name: (folder / name).stat().st_size for name in _files(folder)}
+    checksums = {name: _checksum(folder / name) for name, size in files.items() if size <= _MAX_CHECKSUMMED}
+    manifest = {"format": f"kbzoo-{kind}", "version": version, **content, "files": files, "crc32": checksums}
+    draft = folder / f"{_HOLDER}{MANIFEST}"
+    draft.write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    draft.replace(folder / MANIFEST)
 
 
 def read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
     """The manifest of a whole `kind` whose format is no newer than `version`."""
-    if not (folder / MANIFEST).is_file():
-        raise KbzooError(f"{folder} is not a kbzoo {kind}")
-    manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    if not folder.exists():
+        _recover(folder.resolve())
+    if not folder.exists():
+        maker = {"dataset": ": build it with `kbzoo ingest`", "run": ": train one with `kbzoo fit`"}
+        raise KbzooError(f"there is no {kind} at {folder}{maker.get(kind, '')}")
+    manifest = _manifest(folder)
+    if manifest is None:
+        if (folder / MANIFEST).exists():
+            raise KbzooError(f"{folder} is damaged or not a kbzoo {kind}: its {MANIFEST} is not kbzoo's")
+        raise KbzooError(f"{folder} is not a kbzoo {kind}: it has no {MANIFEST}")
+    if manifest["format"] != f"kbzoo-{kind}":
+        raise KbzooError(f"{folder} is a kbzoo {kind_of(folder)}, not a {kind}")
     if manifest["version"] > version:
-        raise KbzooError(f"{folder} was written by a newer kbzoo")
+        raise KbzooError(
+            f"{folder} was written by a newer kbzoo (format {manifest['version']}; this one reads up to "
+            f"{version}). Upgrade kbzoo"
+        )
+    if damage := _damage(folder, manifest):
+        if _manifest(folder) != manifest:  # replaced while it was being checked
+            return read_manifest(folder, kind, version)
+        raise KbzooError(f"the {kind} {folder} is damaged: {damage}. Restore it or make it again")
     return manifest
+
+
+def kind_of(folder: Path) -> str | None:
+    """What kbzoo wrote `folder` as, if it did."""
+    manifest = _manifest(folder)
+    return manifest["format"].removeprefix("kbzoo-") if manifest else None
+
+
+def check_replaceable(target: Path, kind: str) -> None:
+    """Refuse unless `target` is absent, empty, or a `kind` that holds only what kbzoo wrote."""
+    if not target.exists():
+        return
+    advice = "Choose another place with --out"
+    if not target.is_dir():
+        raise KbzooError(f"{target} is a file, and kbzoo will not replace it. {advice}")
+    manifest, files = _manifest(target), _files(target)
+    if manifest is None and (
+        files or (target / MANIFEST).exists() or any(p.is_dir() for p in target.iterdir())
+    ):
+        raise KbzooError(f"{target} exists and is not a kbzoo {kind}, so kbzoo will not replace it. {advice}")
+    if manifest and manifest["format"] != f"kbzoo-{kind}":
+        raise KbzooError(f"{target} is a kbzoo {kind_of(target)}, not a {kind}, so it stays. {advice}")
+    if manifest and (foreign := [name for name in files if name not in manifest["files"]]):
+        raise KbzooError(
+            f"{target} holds {foreign[0]}, which kbzoo did not write and will not delete. "
+            f"Move it away, or {advice.lower()}"
+        )
+    if Path.cwd().is_relative_to(target.resolve()) or os.path.ismount(target):
+        raise KbzooError(
+            f"{target} is the current folder or a mount point, so it cannot be replaced. {advice}"
+        )
 
 
 @contextmanager
 def staged(target: Path, kind: str) -> Iterator[Path]:
     """Yield an empty folder that replaces `target` once the block has succeeded."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
-    yield stage
-    shutil.rmtree(target, ignore_errors=True)
-    stage.rename(target)
+    real = target.resolve()  # a link stays, and the folder behind it is replaced
+    _recover(real)
+    _check_settled(target, kind)
+    with scratch(real.parent) as stage:
+        yield stage
+        _seal(stage)
+        previous = stage.parent / "previous"
+        while not _rename_if_free(stage, real):
+            _check_settled(target, kind)
+            shutil.rmtree(previous, ignore_errors=True)
+            previous.mkdir()
+            with suppress(FileNotFoundError):  # another command is replacing it too, and the last one wins
+                real.rename(previous / real.name)
+        _sync(real.parent)
 
 
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
-    """Yield an empty hidden folder in `parent`, removed afterwards unless it was published."""
+    """Yield an empty hidden folder under `parent`, removed afterwards unless it was published."""
     parent.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=".staging.", dir=parent))
+    for holder in parent.glob(f"{_HOLDER}*/"):
+        _clear_if_abandoned(holder)
     try:
-        yield stage
+        holder = Path(tempfile.mkdtemp(prefix=_HOLDER, dir=parent))
+    except OSError as error:
+        raise KbzooError(f"cannot write in {parent}: {error.strerror}") from error
+    try:
+        with FileLock(holder / "lock"):
+            try:
+                (holder / "work").mkdir()
+                yield holder / "work"
+            finally:
+                _empty(holder)
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        _remove(holder)
 
 
 def publish_next(stage: Path, parent: Path) -> Path:
-    """Rename a finished, world-readable `stage` to the next free integer name in `parent`."""
-    number = max((int(p.name) for p in parent.iterdir() if p.name.isdecimal()), default=0) + 1
-    return stage.rename(parent / str(number))
+    """Make the finished `stage` world-readable and rename it to the next free integer name in `parent`."""
+    _seal(stage)
+    parent.mkdir(parents=True, exist_ok=True)
+    last = max((int(p.name) for p in parent.iterdir() if p.name.isdecimal()), default=0)
+    target = next(parent / str(n) for n in count(last + 1) if _rename_if_free(stage, parent / str(n)))
+    _sync(parent)
+    return target
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
+        return None
+    fields = {"format": str, "version": int, "files": dict}
+    if isinstance(manifest, dict) and all(
+        isinstance(manifest.get(key), type_) for key, type_ in fields.items()
+    ):
+        return manifest if manifest["format"].startswith("kbzoo-") else None
+    return None
+
+
+def _files(folder: Path) -> list[str]:
+    """Every file and link in `folder` but its own manifest, work in progress and desktop litter."""
+    found = []
+    for root, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(_HOLDER)]
+        links = [name for name in folders if Path(root, name).is_symlink()]
+        kept = (
+            name for name in files + links if name not in _DESKTOP_LITTER and not name.startswith(_HOLDER)
+        )
+        found += [Path(root, name).relative_to(folder).as_posix() for name in kept]
+    return sorted(name for name in found if name != MANIFEST)
+
+
+def _checksum(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())
+
+
+def _damage(folder: Path, manifest: dict[str, Any]) -> str | None:
+    checksums = manifest.get("crc32", {})
+    for name, size in manifest["files"].items():
+        try:
+            if (found := (folder / name).stat().st_size) != size:
+                return f"{name} has {found} bytes instead of {size}"
+            if name in checksums and _checksum(folder / name) != checksums[name]:
+                return f"{name} has changed"
+        except FileNotFoundError:
+            return f"{name} is missing"
+    return None
+
+
+def _check_settled(target: Path, kind: str) -> None:
+    """`check_replaceable`, not misled by another command that replaces `target` during the check."""
+    for attempts_left in (2, 1, 0):
+        try:
+            return check_replaceable(target, kind)
+        except (KbzooError, FileNotFoundError):
+            if not attempts_left:
+                raise
+            time.sleep(0.02)
+
+
+def _rename_if_free(stage: Path, target: Path) -> bool:
+    try:
+        stage.rename(target)
+    except OSError as error:
+        if error.errno not in _TAKEN:
+            raise
+        return False
+    return True
+
+
+def _seal(stage: Path) -> None:
+    """Make `stage` readable by a server that runs as another user, and safe from a power cut."""
+    for path in (*stage.rglob("*"), stage):
+        if not path.is_symlink():
+            path.chmod(path.stat().st_mode | (0o555 if path.is_dir() else 0o444))
+            _sync(path)
+
+
+def _sync(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _recover(target: Path) -> None:
+    """Wait for a replacement of `target` that is under way, or undo one that was killed half-way."""
+    deadline = time.monotonic() + 5
+    for holder in target.parent.glob(f"{_HOLDER}*/"):
+        with suppress(OSError):  # another user's holder
+            while not target.exists() and (holder / "previous" / target.name).exists():
+                _clear_if_abandoned(holder)
+                if time.monotonic() > deadline:
+                    return
+                time.sleep(0.01)
+
+
+def _clear_if_abandoned(holder: Path) -> None:
+    with suppress(OSError):  # which includes the timeout on a lock that is held
+        # A new holder is unlocked for an instant, during which it has no subfolder.
+        if any(holder.glob("*/")) or time.time() - holder.stat().st_mtime > 60:
+            with FileLock(holder / "lock", timeout=0):
+                _empty(holder)
+            _remove(holder)
+
+
+def _empty(holder: Path) -> None:
+    if (holder / "work").exists():
+        for replaced in holder.glob("previous/*"):
+            _rename_if_free(replaced, holder.parent / replaced.name)
+    for name in ("work", "previous"):
+        shutil.rmtree(holder / name, ignore_errors=True)
+
+
+def _remove(holder: Path) -> None:
+    """Remove an emptied holder. One whose `previous` could not be put back stays for the next try."""
+    with suppress(OSError):
+        (holder / "lock").unlink(missing_ok=True)
+        holder.rmdir()

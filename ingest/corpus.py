@@ -1,0 +1,133 @@
+"""What each file of a corpus is read as."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ingest import storage
+from ingest.errors import KbzooError
+from ingest.readers import facts, openke
+from ingest.readers.files import stem_and_format
+
+_OWN_STEMS = ("kb", "train", "valid", "test", "valid_negatives", "test_negatives", "rejected")
+ROLES = {
+    **{stem: stem for stem in (*_OWN_STEMS, "names", "relation_names", "paths")},
+    **openke.ROLES,
+    "triples": "kb",
+    "dev": "valid",
+    "dev_negatives": "valid_negatives",
+    "text_emnlp": "paths",
+    "text_cvsc": "paths",
+}
+DOCUMENT_SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
+_NOT_A_DOCUMENT = re.compile(r"(readme|licen[cs]e|copying)([._ -].*)?|msr-la.*")
+
+
+@dataclass
+class Corpus:
+    tables: dict[str, list[Path]] = field(default_factory=dict)  # by role
+    documents: list[tuple[Path, str]] = field(default_factory=list)  # file, name within its corpus
+    passed_over: list[tuple[Path, str]] = field(default_factory=list)  # file, reason
+
+
+def survey(sources: Sequence[Path], options: Mapping[str, Path | None]) -> Corpus:
+    """Sort the files in `sources` by role.
+
+    `options` holds the roles that the user filled otherwise, with the file if it was one. They take
+    the place of the corpus's own.
+    """
+    corpus = Corpus()
+    seen = {file.resolve() for file in options.values() if file}
+    for source in sources:
+        if not source.exists() and str(source) != "-":
+            raise KbzooError(f"{source} does not exist")
+        if kind := storage.kind_of(source):
+            raise KbzooError(f"{source} is a kbzoo {kind}, not a corpus")
+        for file, role, reason in _walk(source) if source.is_dir() else [_named_file(source)]:
+            if file.resolve() in seen:
+                continue
+            seen.add(file.resolve())
+            if role in options:
+                corpus.passed_over.append((file, f"--{role} takes its place"))
+            elif role == "documents":
+                name = file.relative_to(source).as_posix() if source.is_dir() else file.name
+                # Two corpora may each have a notes.txt.
+                corpus.documents.append((file, name))
+            elif role:
+                corpus.tables.setdefault(role, []).append(file)
+            else:
+                corpus.passed_over.append((file, reason))
+    corpus.documents = _with_distinct_names(corpus.documents)
+    return corpus
+
+
+def _with_distinct_names(documents: list[tuple[Path, str]]) -> list[tuple[Path, str]]:
+    names = [name for _, name in documents]
+    return documents if len(set(names)) == len(names) else [(file, file.as_posix()) for file, _ in documents]
+
+
+def _role(file: Path) -> str | None:
+    stem, suffix = stem_and_format(file)
+    return ROLES.get(re.sub("[ -]", "_", stem)) if suffix in (*facts.SUFFIXES, "") else None
+
+
+def _named_file(file: Path) -> tuple[Path, str | None, str]:
+    """A file that the user names is always read: a table with no telling stem holds facts."""
+    suffix = stem_and_format(file)[1]
+    if role := _role(file):
+        return file, role, ""
+    if suffix in DOCUMENT_SUFFIXES:
+        return file, "documents", ""
+    if suffix in facts.SUFFIXES or str(file) == "-":
+        return file, "kb", ""
+    raise KbzooError(
+        f"{file} is not in a format that kbzoo reads. Documents: {' '.join(DOCUMENT_SUFFIXES)}. "
+        f"Facts: {' '.join(facts.SUFFIXES)}"
+    )
+
+
+def _walk(top: Path) -> Iterator[tuple[Path, str | None, str]]:
+    """Each file with its role, or the reason why it has none."""
+    visited = set()
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for name, subfolders, files in os.walk(top, onerror=fail, followlinks=True):
+        folder = Path(name)
+        written = storage.kind_of(folder) or ("SavedModel" if "saved_model.pb" in files else None)
+        if written or folder.resolve() in visited or "pyvenv.cfg" in files:
+            subfolders.clear()
+            yield (
+                folder,
+                None,
+                f"a kbzoo {written}" if written else "a repeated folder or a Python environment",
+            )
+            continue
+        visited.add(folder.resolve())
+        subfolders[:] = sorted(n for n in subfolders if not n.startswith((".", "__MACOSX")))
+        is_openke = folder == top and any(stem_and_format(Path(n))[0] in openke.ROLES for n in files)
+        for file in (folder / n for n in sorted(files) if not n.startswith((".", "~$"))):
+            yield file, *_classify(file, folder == top, is_openke)
+
+
+def _classify(file: Path, at_top: bool, is_openke: bool) -> tuple[str | None, str]:
+    stem, suffix = stem_and_format(file)
+    if not file.is_file():
+        return None, "not a regular file"
+    if at_top and (role := _role(file)):
+        return role, ""
+    if is_openke and stem in (*openke.VOCABULARIES, *openke.DERIVED):
+        return None, "goes with OpenKE's id files"
+    if _NOT_A_DOCUMENT.fullmatch(stem):
+        return None, "a README or a licence"
+    if suffix in DOCUMENT_SUFFIXES:
+        return "documents", ""
+    if suffix in facts.SUFFIXES:
+        return (
+            None,
+            "its name gives no role; use --kb or --names" if at_top else "subfolders hold only documents",
+        )
+    return None, "not a format that kbzoo reads"

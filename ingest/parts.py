@@ -1,0 +1,137 @@
+"""The user's facts as numbered parts that share no fact."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ingest import split
+from ingest.errors import KbzooError
+from ingest.readers.facts import SLOTS
+from ingest.vocabulary import number_facts, sorted_ids
+
+logger = logging.getLogger("kbzoo")
+
+_TRUE = ("kb", "train", "valid", "test")
+_FALSE = ("valid_negatives", "test_negatives", "rejected")
+_NO_FACTS = pl.DataFrame(schema=dict.fromkeys(SLOTS, pl.Int32))
+
+
+@dataclass(frozen=True)
+class GivenFacts:
+    entities: pl.Series
+    relations: pl.Series
+    parts: dict[str, pl.DataFrame]  # train, valid and test, as far as the user settled them
+    pool: pl.DataFrame  # the facts to split
+    drawn: np.ndarray  # the draw of each
+    to_fill: tuple[str, ...]  # the parts that come from the pool
+    report: dict[str, Any]
+
+    def certain_pairs(self) -> pl.DataFrame:
+        """Subject and object ids of the facts that are in train whatever the text turns out to hold."""
+        stays = split.drawn_sides(self.drawn, self.to_fill) == split.TRAIN
+        train = pl.concat([self.parts["train"], self.pool.filter(stays)])
+        return pl.DataFrame({slot: self.entities.gather(train[slot]) for slot in ("subject", "object")})
+
+
+def arrange(facts: Mapping[str, pl.DataFrame], seed: int) -> GivenFacts:
+    """Number the true facts of each role, and leave each fact in one place."""
+    true = {role: facts[role] for role in _TRUE if role in facts}
+    entities = sorted_ids(rows[slot] for rows in true.values() for slot in ("subject", "object"))
+    relations = sorted_ids(rows["relation"] for rows in true.values())
+    parts = dict.fromkeys(_TRUE, _NO_FACTS)
+    duplicates, overlaps = {}, {}
+    for role, rows in true.items():
+        parts[role] = number_facts(rows, entities, relations).unique(maintain_order=True)
+        if repeated := rows.height - parts[role].height:
+            duplicates[role] = repeated
+            logger.warning("%s duplicate facts in %s were counted once", f"{repeated:,}", role)
+    # What the user trains on cannot be held out. A kb is all that is known, so it gives up the others' facts.
+    rules = [("valid", "train"), ("test", "train"), ("valid", "test"), *(("kb", role) for role in _TRUE[1:])]
+    for loser, keeper in rules:
+        if parts[loser].height and parts[keeper].height:
+            rest = parts[loser].join(parts[keeper], on=SLOTS, how="anti", maintain_order="left")
+            if shared := parts[loser].height - rest.height:
+                overlaps[f"{keeper}_and_{loser}"] = shared
+                logger.warning(
+                    "%s facts are in both %s and %s: kept in %s only", f"{shared:,}", keeper, loser, keeper
+                )
+            parts[loser] = rest
+    pool, to_fill = parts.pop("kb"), tuple(part for part in ("valid", "test") if part not in true)
+    if true and pool.is_empty():
+        if parts["train"].is_empty():
+            raise KbzooError(
+                "there are only held-out facts: add a train or kb file, or --kb, with other facts"
+            )
+        to_fill = () if "valid" in true else to_fill
+        if to_fill:
+            logger.info("There are no %s facts, so some come out of train", " or ".join(to_fill))
+            pool, parts["train"] = parts["train"], _NO_FACTS
+    drawn = _draws(pool, entities, relations, seed) if to_fill else np.zeros(pool.height)
+    report = {"duplicates": duplicates, "overlaps": overlaps}
+    return GivenFacts(entities, relations, parts, pool, drawn, to_fill, report)
+
+
+def _draws(pool: pl.DataFrame, entities: pl.Series, relations: pl.Series, seed: int) -> np.ndarray:
+    of_entity, of_relation = split.id_hashes(entities, seed), split.id_hashes(relations, seed)
+    subject, relation, object_ = (pool[slot].to_numpy() for slot in SLOTS)
+    return split.draws(of_entity[subject], of_relation[relation], of_entity[object_])
+
+
+def finish_split(
+    given: GivenFacts, entities: pl.Series, in_text: np.ndarray
+) -> tuple[dict[str, pl.DataFrame], str | None]:
+    """Train, valid and test, numbered by `entities`, which may have grown; and why, if nothing is held out."""
+    position = entities.search_sorted(given.entities).cast(pl.Int32)
+
+    def renumber(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(position.gather(rows[slot]).alias(slot) for slot in ("subject", "object"))
+
+    parts, pool = {part: renumber(rows) for part, rows in given.parts.items()}, renumber(given.pool)
+    support = split.Support(in_text.copy(), np.zeros(len(given.relations), bool))
+    support.add(parts["train"].to_numpy())
+    sides, reason = split.settle(pool.to_numpy(), given.drawn, given.to_fill, support)
+    return {
+        part: pl.concat([parts[part], pool.filter(sides == side)]) for part, side in split.SIDES.items()
+    }, reason
+
+
+def count_unseen(parts: Mapping[str, pl.DataFrame], in_text: np.ndarray, relations: int) -> dict[str, int]:
+    """How many held-out facts have an entity or a relation that training never sees."""
+    support = split.Support(in_text.copy(), np.zeros(relations, bool))
+    support.add(parts["train"].to_numpy())
+    unseen = {part: int((~support.covers(parts[part].to_numpy())).sum()) for part in ("valid", "test")}
+    for part, count in unseen.items():
+        if count:
+            logger.warning(
+                "%s %s facts have an entity or relation that is not in train. They stay in %s",
+                f"{count:,}",
+                part,
+                part,
+            )
+    return unseen
+
+
+def false_facts(
+    facts: Mapping[str, pl.DataFrame],
+    parts: Mapping[str, pl.DataFrame],
+    entities: pl.Series,
+    relations: pl.Series,
+) -> dict[str, pl.DataFrame]:
+    """The negatives and rejected facts that have known ids and are not also given as true."""
+    tables = {}
+    for role in (role for role in _FALSE if role in facts):
+        known = number_facts(facts[role], entities, relations).drop_nulls()
+        false = known.join(pl.concat(parts.values()), on=SLOTS, how="anti", maintain_order="left")
+        tables[role] = false.unique(maintain_order=True)
+        for count, cause in (
+            (facts[role].height - known.height, "have an id that is in no fact"),
+            (known.height - false.height, "are also given as true"),
+            (false.height - tables[role].height, "are duplicates"),
+        ):
+            if count:
+                logger.warning("Passed over %s rows of %s that %s", f"{count:,}", role, cause)
+    return tables

@@ -1,0 +1,46 @@
+"""OpenKE's id files: `train2id.txt` and its siblings number the rows of `entity2id.txt` and `relation2id.txt`."""
+
+from pathlib import Path
+
+import polars as pl
+
+from ingest.errors import KbzooError
+from ingest.readers.columns import tidy
+from ingest.readers.files import stem_and_format, text_blocks
+
+ROLES = {"train2id": "train", "valid2id": "valid", "test2id": "test", "triple2id": "kb"}
+VOCABULARIES = ("entity2id", "relation2id")
+DERIVED = ("type_constrain", "test2id_all", "1-1", "1-n", "n-1", "n-n")
+
+
+def read_openke(path: Path, encoding: str) -> pl.DataFrame:
+    """The facts of `path`, with the ids that the files beside it give to its numbers."""
+    pattern = r"^(?<subject>\d+)\s+(?<object>\d+)\s+(?<relation>\d+)$"
+    rows = _rows(path, pattern, "three numbers: subject, object, relation", encoding)
+    for stem, slots in zip(VOCABULARIES, (("subject", "object"), ("relation",)), strict=True):
+        file = next((p for p in sorted(path.parent.iterdir()) if stem_and_format(p)[0] == stem), None)
+        if file is None:
+            raise KbzooError(f"{path} is in OpenKE's format and needs {stem}.txt beside it")
+        ids = _rows(file, r"^(?<id>.*\S)\s+(?<number>\d+)$", "an id and its number", encoding)
+        if (twice := ids.filter(~pl.col("number").is_first_distinct())).height:
+            raise KbzooError(f"{file}, line {twice['line'][0]}: {twice['number'][0]} is given twice")
+        for slot in slots:
+            named = rows[slot].replace_strict(ids["number"], ids["id"], default=None, return_dtype=pl.String)
+            if (unknown := rows.filter(named.is_null())).height:
+                raise KbzooError(
+                    f"{path}, line {unknown['line'][0]}: {unknown[slot][0]} is not in {file.name}"
+                )
+            rows = rows.with_columns(named)
+    return rows.select("subject", "relation", "object")
+
+
+def _rows(path: Path, pattern: str, expected: str, encoding: str) -> pl.DataFrame:
+    blocks = [pl.Series("text", lines) for _, lines in text_blocks(path, encoding)]
+    text = pl.concat([pl.Series("text", [], pl.String), *blocks])
+    lines = tidy(text.to_frame().with_row_index("line", offset=1)).drop_nulls()
+    if lines.height and lines["text"][0].isdecimal():  # the number of rows
+        lines = lines[1:]
+    rows = lines.select("line", pl.col("text").str.extract_groups(pattern)).unnest("text")
+    if (bad := rows.filter(pl.nth(1).is_null())).height:
+        raise KbzooError(f"{path}, line {bad['line'][0]}: expected {expected}")
+    return rows

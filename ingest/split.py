@@ -1,0 +1,96 @@
+"""Which facts are held out.
+
+Each fact draws a number in [0, 1) from its ids and the seed. The lowest draws go to valid and the highest
+to test, so as a KB grows, no fact crosses between the two, and no draw that meant train comes to mean
+held out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+
+SHARE = 0.05
+MAX_HELD_OUT = 10_000  # expected facts in each part
+MIN_HELD_OUT = 3
+TRAIN, VALID, TEST = 0, 1, 2
+SIDES = {"train": TRAIN, "valid": VALID, "test": TEST}
+
+
+@dataclass(frozen=True)
+class Support:
+    """The entities and relations that have something to learn from, whatever is held out."""
+
+    entities: np.ndarray
+    relations: np.ndarray
+
+    @classmethod
+    def empty(cls, entities: int, relations: int) -> "Support":
+        return cls(np.zeros(entities, bool), np.zeros(relations, bool))
+
+    def add(self, facts: np.ndarray) -> None:
+        self.entities[facts[:, 0]] = self.relations[facts[:, 1]] = self.entities[facts[:, 2]] = True
+
+    def covers(self, facts: np.ndarray) -> np.ndarray:
+        covered: np.ndarray = (
+            self.entities[facts[:, 0]] & self.relations[facts[:, 1]] & self.entities[facts[:, 2]]
+        )
+        return covered
+
+
+def id_hashes(ids: pl.Series, seed: int) -> np.ndarray:
+    """A 64-bit hash of each id that is the same on every machine and with every library version."""
+    digests = (blake2b(f"{seed}:{id_}".encode(), digest_size=8).digest() for id_ in ids)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def draws(*hashes: np.ndarray) -> np.ndarray:
+    """One uniform number for each row of the given columns of hashes, by SplitMix64's finaliser."""
+    state = np.zeros(len(hashes[0]), np.uint64)
+    for column in hashes:
+        state += column
+        state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
+        state ^= state >> 31
+    return (state >> 11) / 2.0**53
+
+
+def drawn_sides(drawn: np.ndarray, parts: Sequence[str]) -> np.ndarray:
+    """The side of each fact by its draw alone, where `parts` are those to fill."""
+    share = min(SHARE, MAX_HELD_OUT / max(len(drawn), 1))
+    sides = np.full(len(drawn), TRAIN, np.int8)
+    if "valid" in parts:
+        sides[drawn < share] = VALID
+    if "test" in parts:
+        sides[drawn >= 1 - share] = TEST
+    return sides
+
+
+def settle(
+    facts: np.ndarray, drawn: np.ndarray, parts: Sequence[str], support: Support
+) -> tuple[np.ndarray, str | None]:
+    """The final side of each fact, and the reason if all must stay in train.
+
+    A fact returns to train if one of its ids would have nothing to learn from. Facts with one draw move
+    together. `support` gains the training facts.
+    """
+    sides = drawn_sides(drawn, parts)
+    by_draw = min((np.count_nonzero(sides == SIDES[part]) for part in parts), default=0)
+    support.add(facts[sides == TRAIN])
+    held = np.flatnonzero(sides)
+    held = held[np.argsort(drawn[held], kind="stable")]
+    for group in np.split(held, np.flatnonzero(np.diff(drawn[held])) + 1):
+        if not support.covers(facts[group]).all():
+            sides[group] = TRAIN
+            support.add(facts[group])
+    if all(np.count_nonzero(sides == SIDES[part]) >= MIN_HELD_OUT for part in parts):
+        return sides, None
+    if by_draw < MIN_HELD_OUT:
+        reason = f"too few facts to split: {SHARE:.0%} of {len(facts):,} is not enough to measure anything"
+    else:
+        reason = (
+            "too sparse to split: a held-out fact would leave an entity or relation nothing to learn from"
+        )
+    return np.full_like(sides, TRAIN), reason

@@ -1,0 +1,36 @@
+"""A graph from text alone: the paths that recur are its relations."""
+
+import numpy as np
+import polars as pl
+
+from ingest import split
+from ingest.readers.facts import SLOTS
+from ingest.text_tables import NumberedText
+
+MIN_PAIRS = 3  # that a path must hold for, if any path does
+MAX_RELATIONS = 1_000
+_HELD_OUT = ("valid", "test")
+
+
+def facts_from_text(
+    text: NumberedText, entities: pl.Series, seed: int
+) -> tuple[pl.Series, dict[str, pl.DataFrame], NumberedText, str | None]:
+    """Relation ids, the split facts, the text that may be trained on, and why if nothing is held out.
+
+    The split goes by entity pair, since a pair's other paths would give a held-out one away.
+    """
+    pairs = text.triples.group_by("relation").len().sort("len", "relation", descending=[True, False])
+    recurring = pairs.filter(pl.col("len") >= min(MIN_PAIRS, pairs["len"][0]))
+    chosen = recurring["relation"].head(MAX_RELATIONS).sort()
+    facts = text.triples.filter(pl.col("relation").is_in(chosen.implode())).select(SLOTS)
+    facts = facts.with_columns(relation=chosen.search_sorted(facts["relation"]).cast(pl.Int32))
+
+    hashes = split.id_hashes(entities, seed)
+    subject, object_ = hashes[facts["subject"].to_numpy()], hashes[facts["object"].to_numpy()]
+    drawn = split.draws(np.minimum(subject, object_), np.maximum(subject, object_))
+    safe = text.without_pairs(facts.filter(split.drawn_sides(drawn, _HELD_OUT) != split.TRAIN))
+    support = split.Support(safe.mentions(len(entities)), np.zeros(len(chosen), bool))
+    sides, reason = split.settle(facts.to_numpy(), drawn, _HELD_OUT, support)
+    parts = {part: facts.filter(sides == side) for part, side in split.SIDES.items()}
+    remaining = text.without_pairs(facts.filter(sides != split.TRAIN))
+    return text.paths.gather(chosen).alias("id"), parts, remaining, reason

@@ -1,0 +1,61 @@
+"""Ids that may stand for one thing. They are pointed out and never merged."""
+
+import logging
+from typing import Any
+
+import polars as pl
+
+logger = logging.getLogger("kbzoo")
+
+_LISTED, _RECORDED = 3, 100
+_MAX_NAMESAKES = 10  # more entities than this with one label are not a slip
+
+
+def find_twins(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.DataFrame) -> dict[str, Any]:
+    """Groups of entity ids and of relation ids that look like twins."""
+    groups = {
+        "entities": sorted({*_spelt_alike(entities), *_namesakes(entities, train)}),
+        "relations": sorted(_spelt_alike(relations)),
+    }
+    for kind, found in groups.items():
+        if found:
+            examples = "; ".join(" and ".join(map(repr, group[:_LISTED])) for group in found[:_LISTED])
+            logger.warning(
+                "%s groups of %s look like twins, and were kept apart: %s", f"{len(found):,}", kind, examples
+            )
+    return {kind: [list(group) for group in found[:_RECORDED]] for kind, found in groups.items()}
+
+
+def _plain(column: str) -> pl.Expr:
+    """Without what typists vary: case, accents, quotes, full stops, word separators and leading zeros."""
+    text = pl.col(column).str.normalize("NFKD").str.to_lowercase()
+    text = text.str.replace_all(r"[\u0300-\u036f\"'’“”]", "").str.replace_all(r"(\p{L})\.", "$1")
+    text = text.str.replace_all(r"(\p{L})[\s_-]+", "$1").str.replace(r"^(\d+)\.0+$", "$1")
+    return text.str.replace(r"^0+(\d+)$", "$1")
+
+
+def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
+    """Ids that differ only in spelling, unless the user gave them different names."""
+    alike = named.select("id", "name", key=_plain("id")).filter(pl.col("key").is_duplicated())
+    given = _plain("name").filter(pl.col("name") != pl.col("id"))
+    groups = alike.group_by("key").agg("id", names=given.n_unique()).filter(pl.col("names") <= 1)
+    return [tuple(ids) for ids in groups["id"].to_list()]
+
+
+def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, ...]]:
+    """Pairs with one label, where one's facts, two or more, are all the other's too."""
+    labelled = entities.select(
+        label=pl.col("name").str.to_lowercase(), entity=pl.int_range(pl.len(), dtype=pl.Int32)
+    )
+    labelled = labelled.filter(pl.len().over("label").is_between(2, _MAX_NAMESAKES))
+    ends = pl.concat(
+        train.join(labelled, left_on=own, right_on="entity").select(
+            "label", "relation", entity=own, other=other, forward=pl.lit(own == "subject")
+        )
+        for own, other in (("subject", "object"), ("object", "subject"))
+    ).with_columns(facts=pl.len().over("entity"))
+    shared = ends.join(ends, on=["label", "relation", "other", "forward"])
+    pairs = shared.filter(pl.col("entity") < pl.col("entity_right")).group_by("entity", "entity_right")
+    fewer = pl.min_horizontal("facts", "facts_right").first()
+    twins = pairs.agg(same=(pl.len() == fewer) & (pl.len() > 1)).filter("same")
+    return [(entities["id"][first], entities["id"][second]) for first, second, _ in twins.iter_rows()]
