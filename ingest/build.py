@@ -10,7 +10,7 @@ import polars as pl
 from ingest import parts, storage, text_graph
 from ingest.corpus import survey
 from ingest.coverage import coverage, why_nothing_links
-from ingest.dataset import SPLITS, Dataset, write_tables
+from ingest.dataset import SPLITS, Dataset, write_failures_explained, write_tables
 from ingest.errors import KbzooError
 from ingest.inputs import Inputs, read_inputs
 from ingest.readers.files import check_encoding
@@ -59,7 +59,11 @@ def ingest(
     files = {role: table if isinstance(table, Path) else None for role, table in options.items()}
     found = survey([Path(source) for source in corpus], files)
     out = Path(out)
-    with storage.staged(out, "dataset") as stage, storage.scratch(out.resolve().parent) as scratch:
+    with (
+        write_failures_explained(out),
+        storage.staged(out, "dataset") as stage,
+        storage.scratch(out.resolve().parent) as scratch,
+    ):
         inputs = read_inputs(found, options, scratch, encoding)
         given = parts.arrange(inputs.facts, seed)
         # The true facts now exist as numbers, and their text is most of the memory in use.

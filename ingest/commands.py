@@ -27,7 +27,7 @@ _SHOWN = 5
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides which facts are held out.")
 @click.option("--pipeline", help="spaCy pipeline, by name or folder.  [default: en_core_web_sm]")
 @click.option("--new-entities", is_flag=True, help="Add the entities that only the text knows.")
-@click.option("--scheduler", metavar="ADDRESS", help="Parse on the cluster with this scheduler.")
+@click.option("--scheduler", metavar="ADDRESS", help="Parse on the Dask cluster with this scheduler.")
 @json_option
 def ingest_command(corpus: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Build a dataset from facts and documents.
@@ -65,6 +65,13 @@ def _describe(summary: dict[str, Any]) -> list[str]:
             "Commonest paths, by entity pairs",
             *(f"  {row['pairs']:>7,}  {row['path']}" for row in summary["commonest_paths"][:_SHOWN]),
         ]
+    if ambiguous := list(summary.get("ambiguous_names", {}).items())[:_SHOWN]:
+        lines += [
+            "Ambiguous names left unlinked, by mentions",
+            *(f"  {n:>7,}  {name}" for name, n in ambiguous),
+        ]
+    if cuts := [f"{n:,} {limit.replace('_', ' ')}" for limit, n in summary.get("cut", {}).items() if n]:
+        lines.append(f"Cut at the limits: {', '.join(cuts)}")
     return lines
 
 

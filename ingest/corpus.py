@@ -9,6 +9,7 @@ from pathlib import Path
 from ingest import storage
 from ingest.errors import KbzooError
 from ingest.readers import facts, openke
+from ingest.readers.documents import SUFFIXES as DOCUMENT_SUFFIXES
 from ingest.readers.files import stem_and_format
 
 _OWN_STEMS = ("kb", "train", "valid", "test", "valid_negatives", "test_negatives", "rejected")
@@ -21,7 +22,6 @@ ROLES = {
     "text_emnlp": "paths",
     "text_cvsc": "paths",
 }
-DOCUMENT_SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
 _NOT_A_DOCUMENT = re.compile(r"(readme|licen[cs]e|copying)([._ -].*)?|msr-la.*")
 
 
@@ -53,7 +53,6 @@ def survey(sources: Sequence[Path], options: Mapping[str, Path | None]) -> Corpu
                 corpus.passed_over.append((file, f"--{role} takes its place"))
             elif role == "documents":
                 name = file.relative_to(source).as_posix() if source.is_dir() else file.name
-                # Two corpora may each have a notes.txt.
                 corpus.documents.append((file, name))
             elif role:
                 corpus.tables.setdefault(role, []).append(file)
@@ -64,6 +63,7 @@ def survey(sources: Sequence[Path], options: Mapping[str, Path | None]) -> Corpu
 
 
 def _with_distinct_names(documents: list[tuple[Path, str]]) -> list[tuple[Path, str]]:
+    """Two corpora may each have a notes.txt, in which case whole paths name the documents."""
     names = [name for _, name in documents]
     return documents if len(set(names)) == len(names) else [(file, file.as_posix()) for file, _ in documents]
 

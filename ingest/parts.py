@@ -63,9 +63,7 @@ def arrange(facts: Mapping[str, pl.DataFrame], seed: int) -> GivenFacts:
     pool, to_fill = parts.pop("kb"), tuple(part for part in ("valid", "test") if part not in true)
     if true and pool.is_empty():
         if parts["train"].is_empty():
-            raise KbzooError(
-                "there are only held-out facts: add a train or kb file, or --kb, with other facts"
-            )
+            raise KbzooError("there are only held-out facts: give others as train, kb or --kb")
         to_fill = () if "valid" in true else to_fill
         if to_fill:
             logger.info("There are no %s facts, so some come out of train", " or ".join(to_fill))

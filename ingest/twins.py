@@ -43,7 +43,7 @@ def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
 
 
 def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, ...]]:
-    """Pairs with one label, where one's facts, two or more, are all the other's too."""
+    """Pairs with one label, where one's facts, about three neighbours or more, are all the other's too."""
     labelled = entities.select(
         label=pl.col("name").str.to_lowercase(), entity=pl.int_range(pl.len(), dtype=pl.Int32)
     )
@@ -57,5 +57,5 @@ def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, .
     shared = ends.join(ends, on=["label", "relation", "other", "forward"])
     pairs = shared.filter(pl.col("entity") < pl.col("entity_right")).group_by("entity", "entity_right")
     fewer = pl.min_horizontal("facts", "facts_right").first()
-    twins = pairs.agg(same=(pl.len() == fewer) & (pl.len() > 1)).filter("same")
+    twins = pairs.agg(same=(pl.len() == fewer) & (pl.col("other").n_unique() > 2)).filter("same")
     return [(entities["id"][first], entities["id"][second]) for first, second, _ in twins.iter_rows()]

@@ -79,12 +79,12 @@ def _key(heading: str) -> str:
 
 
 def tidy(rows: pl.DataFrame) -> pl.DataFrame:
-    """Strip the text columns, compose their accents, and make empty values null."""
+    """Strip the text columns, compose accents, make no-break spaces plain and empty values null."""
     columns = []
     for column in rows.select(pl.col(pl.String)):
         values = column.str.strip_chars(SPACES)
         if (values.str.len_bytes() != values.str.len_chars()).any():
-            values = values.str.normalize("NFC")
+            values = values.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
         columns.append(values)
     return rows.with_columns(columns).with_columns(
         pl.when(pl.col(column.name) != "").then(pl.col(column.name)) for column in columns
@@ -109,7 +109,7 @@ def _series(frame: Any, position: int) -> pl.Series:
     values = frame.iloc[:, position]
     if values.dtype == object:  # any mixture of text, numbers and lists
         values = values.map(_cell_text, na_action="ignore").astype("string")
-    return pl.from_pandas(values.rename(str(values.name)))
+    return pl.Series(str(values.name), values)
 
 
 def _cell_text(value: Any) -> str:

@@ -13,9 +13,12 @@ from ingest.readers.columns import Columns
 from ingest.readers.files import MAX_LINE, display_name, stem_and_format, text_blocks
 
 SAMPLE = 200  # rows from which a file's layout is worked out
+# How spreadsheets and pandas write a value with a quote in it, even in TSV: "Jim ""Big"" Thorpe".
+CSV_ESCAPED = r'^"[^"]*(""[^"]*)+"$'
 _BATCH = 100_000
 _SEPARATORS = ("\t", ";", ",", "|")  # rarest inside a value first
-_ALL_QUOTED = re.compile(r'("([^"]|"")*"|[-+.\d]*)(\t("([^"]|"")*"|[-+.\d]*))*')
+_QUOTED_VALUE = re.compile(r'(?<![^\n\t;,|])"(?:[^"]|"")*"(?![^\n\t;,|])')
+_ALL_QUOTED = re.compile(r'"([^"]|"")*"(\t("([^"]|"")*"|[-+.\d]*))*')
 
 
 def read_cells(path: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
@@ -23,7 +26,10 @@ def read_cells(path: Path, columns: Columns, encoding: str) -> Iterator[pl.DataF
     blocks = text_blocks(path, encoding)
     if (head := next(blocks, None)) is None:
         return
-    sample = list(islice((line for line in head[1] if line.strip()), SAMPLE))
+    opening = "\n".join(islice((line for line in head[1] if line.strip()), SAMPLE))
+    sample = _QUOTED_VALUE.sub(lambda value: value[0].replace("\n", " "), opening).split("\n")
+    if len(sample) > 1 and opening.count("\n") == SAMPLE - 1:
+        sample.pop()  # it may end inside a quoted value
     is_csv = stem_and_format(path)[1] == ".csv"
     separator = _separator(sample, columns, is_csv)
     if separator == " " or (separator == "\t" and not is_csv and not _quotes_everything(sample)):
@@ -62,7 +68,7 @@ def _separator(sample: Sequence[str], columns: Columns, is_csv: bool) -> str:
     # Spaces also occur inside values, so they separate only where no line has too many.
     widths = [len(line.split()) for line in sample if not line.startswith("#")]
     tabless = not any("\t" in line for line in sample)
-    if tabless and widths and needed <= max(widths) <= len(columns.positional):
+    if tabless and not is_csv and widths and needed <= max(widths) <= len(columns.positional):
         return " "
     return best if enough else "," if is_csv else "\t"
 

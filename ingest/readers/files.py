@@ -66,7 +66,7 @@ def text_blocks(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator
     name, first = display_name(path), 1
     with open_bytes(path) as stream:
         # Bytes that do not decode come through as surrogates, so that the error can name their line.
-        text = io.TextIOWrapper(stream, encoding=codec, errors="surrogateescape")  # type: ignore[type-var]
+        text = io.TextIOWrapper(stream, encoding=codec, errors="surrogateescape")
         try:
             while block := text.read(_BLOCK) + text.readline(max_line + 1):
                 if (position := _first_non_text(block)) >= 0:

@@ -66,6 +66,9 @@ def _with_header(sample: list[Row], columns: Columns, source: str) -> Layout | N
         if positions:
             if full_rows:
                 logger.warning("%s: passed over %d rows above the header on line %d", source, index, line)
+            if len(positions) < _filled(cells) or positions != columns.find(cells):
+                used = ", ".join(f"{cells[i]!r} as {column}" for column, i in positions.items())
+                logger.info("%s: took line %d for a header, with %s", source, line, used)
             below = [row for _, row in sample[index + 1 :]]
             # R writes row names first, and no heading above them.
             shift = int(bool(below) and {len(row) for row in below} == {len(cells) + 1} and _counts(below))
@@ -124,7 +127,7 @@ def _pick(batch: pl.DataFrame, layout: Layout, columns: Columns, source: str) ->
     found = [pl.col(name) for name in layout.positions]
     first = cells.list.first().str.strip_chars_start()
     alone = pl.sum_horizontal(value.is_not_null() for value in found) == 1
-    skipped = pl.all_horizontal(value.is_null() for value in found) | (alone & first.str.starts_with("#"))
+    skipped = pl.all_horizontal(value.is_null() for value in found) | (alone & first.str.contains("^(#|```)"))
     if layout.header:  # repeated where files were joined
         skipped |= pl.all_horizontal(
             pl.col(name).eq_missing(layout.header[i]) for name, i in layout.positions.items()

@@ -1,4 +1,4 @@
-"""OpenKE's id files: `train2id.txt` and its siblings number the rows of `entity2id.txt` and `relation2id.txt`."""
+"""OpenKE's id files: facts as numbers in `train2id.txt`, and the numbers' ids in `entity2id.txt`."""
 
 from pathlib import Path
 

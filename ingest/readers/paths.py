@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest import path_syntax
 from ingest.errors import KbzooError
+from ingest.path_syntax import PATH_PATTERN
 from ingest.readers import facts, tables
 from ingest.readers.columns import Columns
 
@@ -28,7 +28,6 @@ _EXAMPLE = "[XXX]:<-nsubj>:founded:<dobj>:[YYY]"
 def read_paths(path: Path, *, encoding: str = "utf-8") -> Iterator[pl.DataFrame]:
     """Batches of subject, path, object and count. A missing count is 1."""
     where = tables.place(path)
-    pattern = getattr(path_syntax.PATH_PATTERN, "pattern", path_syntax.PATH_PATTERN)
     kept, malformed, first_malformed = 0, 0, ""
     for rows in tables.read_batches(path, _PATHS, encoding):
         tables.check_filled(rows, _PATHS, where)
@@ -37,7 +36,7 @@ def read_paths(path: Path, *, encoding: str = "utf-8") -> Iterator[pl.DataFrame]
             raise KbzooError(
                 f"{where} {bad['line'][0]}: the count {bad['count'][0][:80]!r} is not a whole number above 0"
             )
-        well_formed = rows["path"].str.contains(f"^(?:{pattern})$")
+        well_formed = rows["path"].str.contains(PATH_PATTERN)
         if (bad := rows.filter(~well_formed)).height:
             malformed += bad.height
             first_malformed = first_malformed or f"{where} {bad['line'][0]}: {bad['path'][0][:200]!r}"

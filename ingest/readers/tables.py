@@ -118,7 +118,7 @@ def _json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 def _json_array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     text = "\n".join(line for _, lines in text_blocks(path, encoding, _MAX_JSON) for line in lines)
     try:
-        records = _decoder().decode(text)
+        records = _decoder().decode(text) if text.strip() else []
     except json.JSONDecodeError as error:
         hint = ". A file with one value a line is named .jsonl" if error.msg == "Extra data" else ""
         raise KbzooError(f"{path}, line {error.lineno}: not JSON ({error.msg}){hint}") from error
@@ -154,7 +154,7 @@ def _json_rows(
         keys = keys_of(tuple(record))
         if not any(keys):
             raise KbzooError(
-                f"{where} {number}: expected the keys {columns.describe()}; found {', '.join(record) or 'none'}"
+                f"{where} {number}: expected the keys {columns.describe()}; found {list(record)}"
             )
         try:
             yield (

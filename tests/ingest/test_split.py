@@ -1,0 +1,78 @@
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ingest import parts, split
+
+BOTH = ("valid", "test")
+
+
+def random_facts(seed, count, entities, relations=4):
+    rows = np.random.default_rng(seed).integers(0, [entities, relations, entities], (count, 3))
+    return list(dict.fromkeys((f"e{s}", f"r{r}", f"e{o}") for s, r, o in rows))
+
+
+def sides_of(facts, seed=0, in_text=False):
+    frame = pl.DataFrame(facts, ["subject", "relation", "object"], orient="row")
+    arranged = parts.arrange({"kb": frame}, seed)
+    entities, relations = arranged.entities.to_list(), arranged.relations.to_list()
+    tables, reason = parts.finish_split(arranged, arranged.entities, np.full(len(entities), in_text))
+    sides = {(entities[s], relations[r], entities[o]): p for p in tables for s, r, o in tables[p].rows()}
+    assert sum(table.height for table in tables.values()) == len(sides)
+    return sides, reason
+
+
+def test_a_draw_is_blake2b_of_each_id_mixed_by_splitmix64():
+    state = 0
+    for id_ in ("Zoë", "knows", "007"):
+        state += int.from_bytes(blake2b(f"3:{id_}".encode(), digest_size=8).digest(), "little")
+        state %= 2**64
+        state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+        state ^= state >> 31
+    hashes = split.id_hashes(pl.Series(["Zoë", "knows", "007"]), 3)
+    assert split.draws(hashes[:1], hashes[1:2], hashes[2:]).tolist() == [(state >> 11) / 2**53]
+
+
+def test_each_held_out_part_gets_a_twentieth_up_to_ten_thousand():
+    for count, expected in ((40_000, 2_000), (1_000_000, 10_000)):
+        column = np.arange(count, dtype=np.uint64)
+        sizes = np.bincount(split.drawn_sides(split.draws(column, column % 7, column // 3), BOTH))
+        assert np.abs(sizes[1:] - expected).max() < 4 * expected**0.5
+
+
+def test_the_seed_changes_the_split_and_the_order_of_rows_does_not():
+    facts = random_facts(0, 500, 150)
+    assert sides_of(facts) == sides_of(facts[::-1]) != sides_of(facts, seed=1)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(0, 99), st.integers(1, 600), st.integers(2, 500), st.integers(1, 200))
+def test_every_fact_has_one_side_and_every_id_is_trained(seed, count, entities, relations):
+    facts = random_facts(seed, count, entities, relations)
+    sides, reason = sides_of(facts, seed)
+    assert set(sides) == set(facts)
+    assert {id_ for fact in facts for id_ in fact} == {i for f in facts if sides[f] == "train" for i in f}
+    assert set(sides.values()) == ({"train"} if reason else {"train", *BOTH})
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 99))
+def test_a_fact_keeps_its_side_as_the_kb_grows(seed):
+    facts = random_facts(seed, 1500, 40)
+    assert sides_of(facts[:700], seed)[0].items() <= sides_of(facts, seed)[0].items()
+
+
+def test_a_tiny_or_sparse_graph_stays_in_train_and_says_why():
+    assert "too few" in sides_of([("a", "r", "b"), ("c", "r", "d"), ("e", "r", "f")])[1]
+    sides, reason = sides_of([(f"a{i}", "r", f"b{i}") for i in range(400)])
+    assert "too sparse" in reason
+    assert set(sides.values()) == {"train"}
+
+
+def test_entities_that_remain_in_the_text_can_be_held_out():
+    sides, reason = sides_of([(f"a{i}", "r", f"b{i}") for i in range(400)], in_text=True)
+    assert (set(sides.values()), reason) == ({"train", *BOTH}, None)
