@@ -6,7 +6,7 @@ import json
 import lzma
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -171,7 +171,7 @@ def _conllu_sentences(
             raise KbzooError(f"{file}, sentence at line {numbers[0]}: {error}") from None
 
 
-def _conllu_sentence(words: list[dict[str, Any]]) -> Sentence:
+def _conllu_sentence(words: Sequence[dict[str, Any]]) -> Sentence:
     text, starts, ends, heads = "", [], [], []
     for index, word in enumerate(words):
         head = word.get("head")

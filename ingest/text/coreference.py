@@ -89,7 +89,7 @@ def _capitalised_runs(tokens: Tokens) -> Iterator[tuple[int, int]]:
             joins = tokens.key(stop) in english.PARTICLES or (
                 tokens.key(stop) == "'" and len(tokens.keys[stop - 1]) == 1
             )
-            if not tokens.is_capitalised(stop + joins):
+            if not tokens.is_capitalised(stop + joins) or not (joins or tokens.touches_next(stop - 1)):
                 break
             stop += 1 + joins
         yield first, stop

@@ -30,7 +30,7 @@ IMPERSONAL = _words("""
     los las city state states republic kingdom empire union island islands river sea ocean lake mount county
     university college school institute academy society association party church company corporation group
     records music pictures studios award awards prize war league club team national international royal
-    bank council organization organisation museum street park house hall africa america asia europe
+    bank council organization organisation museum street park house hall africa america american asia europe
 """)
 PRONOUNS = {
     **dict.fromkeys(("he", "him", "his"), "he"),
@@ -38,6 +38,8 @@ PRONOUNS = {
     **dict.fromkeys(("it", "its"), "it"),
     **dict.fromkeys(("they", "their"), "they"),
 }
+CONTINENTS = _words("africa asia europe")
+COMPASS = ("north", "south", "east", "west", "central")
 PARTICLES = _words("van von der den de del della di da du la le bin ibn al el y zu af")
 # After one of these, "French" is the language and not the country.
 LANGUAGE_CUES = _words("""

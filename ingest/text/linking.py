@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ingest.text import english
+from ingest.text import senses
 from ingest.text.coreference import add_references
 from ingest.text.graph import Context, Graph
-from ingest.text.names import Case, Match, NameIndex, Rank, Reading, Tokens
+from ingest.text.names import Match, NameIndex, Tokens
 from ingest.text.records import Mention, Passage
 
 MAX_CANDIDATES = 50
@@ -40,7 +40,17 @@ class Linker:
         """
         own = self.positions.get(passage.entity or "")
         sentences = [Tokens(sentence.text) for sentence in passage.sentences]
-        options = [self._options(tokens, own) for tokens in sentences]
+        matches = [list(self._index.find(tokens)) for tokens in sentences]
+        if self._index.is_english:
+            matches = senses.plausible(sentences, matches)
+            matches = [
+                [each for match in row for each in (match, *self._index.nested(tokens, match))]
+                for tokens, row in zip(sentences, matches, strict=True)
+            ]
+        options = [
+            [(tokens.characters(match.first, match.stop), _candidates(match, own)) for match in row]
+            for tokens, row in zip(sentences, matches, strict=True)
+        ]
         anchors = (entities[0] for row in options for _, entities in row if len(entities) == 1)
         context: Context | None = None
         choices: dict[tuple[int, ...], int | None] = {}
@@ -67,25 +77,13 @@ class Linker:
         own_names = [passage.entity or ""] if own is None else self._names[own]
         return add_references(passage, sentences, mentions, own_names, is_english=self._index.is_english)
 
-    def _options(self, tokens: Tokens, own: int | None) -> list[tuple[tuple[int, int], tuple[int, ...]]]:
-        """The characters of each name in a sentence, with the entities that it may mean."""
-        matches = list(self._index.find(tokens))
-        adjectives = {m.first for m in matches if any(r.rank == Rank.DEMONYM for r in m.readings)}
-        options = []
-        for match in matches:
-            readings = match.readings
-            if self._index.is_english:
-                if _is_part_of_longer_name(tokens, match, adjectives):
-                    continue
-                if match.first in adjectives:
-                    readings = _place_or_language(tokens, match, adjectives)
-            if readings:
-                best = min(reading.rank for reading in readings)
-                entities = {reading.entity for reading in readings if reading.rank == best}
-                if own is not None and any(reading.entity == own for reading in readings):
-                    entities = {own}
-                options.append((tokens.characters(match.first, match.stop), tuple(sorted(entities))))
-        return options
+
+def _candidates(match: Match, own: int | None) -> tuple[int, ...]:
+    """The document's own entity if it has the name; else those with the best claim to it."""
+    best = min(reading.rank for reading in match.readings)
+    if own is not None and any(reading.entity == own for reading in match.readings):
+        return (own,)
+    return tuple(sorted({reading.entity for reading in match.readings if reading.rank == best}))
 
 
 def _covers(span: tuple[int, int], mention: Mention, text: str) -> bool:
@@ -95,40 +93,3 @@ def _covers(span: tuple[int, int], mention: Mention, text: str) -> bool:
         return False
     rest = text[mention.start : start] + text[end : mention.end]
     return not any(map(str.isupper, rest))
-
-
-def _is_part_of_longer_name(tokens: Tokens, match: Match, adjectives: set[int]) -> bool:
-    """Whether this is the "Paris" of "Paris Hilton" or the "England" of "New England"."""
-    if not tokens.is_capitalised(match.first) or tokens.words[match.stop - 1].islower():
-        return False
-    before, after = match.first - 1, match.stop
-    if tokens.is_capitalised(after) and after not in adjectives and tokens.key(after) not in english.TITLES:
-        return True
-    if not tokens.is_capitalised(before) or before in adjectives or match.stop - match.first > 1:
-        return False
-    if all(reading.case == Case.ACRONYM for reading in match.readings):
-        return False
-    word = tokens.keys[before]
-    if word in english.TITLES or word in english.FUNCTION_WORDS:
-        return False
-    is_hyphenated = tokens.text[tokens.spans[before][1]] in "-–"
-    return not is_hyphenated and not (tokens.opens(before) and word.endswith(("ed", "ing", "ly")))
-
-
-def _place_or_language(tokens: Tokens, match: Match, adjectives: set[int]) -> list[Reading]:
-    """In "a French poet" the word means the country; in "written in French" it is a name of its own."""
-    following = tokens.key(match.stop)
-    named = [reading for reading in match.readings if reading.rank != Rank.DEMONYM]
-    if following in english.LANGUAGE_CUES or following == ":":
-        return named
-    index = match.stop
-    while tokens.key(index) in ("and", "or", ",", "/") or index in adjectives:
-        index += 1
-    if index > match.stop and index - 1 not in adjectives:
-        index = match.stop
-    modifies = tokens.key(index).isalnum() and tokens.key(index) not in english.FUNCTION_WORDS
-    if tokens.key(index) in english.LANGUAGE_CUES:
-        return named
-    if modifies or tokens.key(match.first - 1) in ("a", "an", "the", "is", "was", "of"):
-        return [reading for reading in match.readings if reading.rank == Rank.DEMONYM]
-    return named

@@ -32,6 +32,15 @@ class Tokens:
     def is_capitalised(self, index: int) -> bool:
         return 0 <= index < len(self.words) and self.words[index][0].isupper()
 
+    def touches_next(self, index: int) -> bool:
+        """Whether only a space, a hyphen or an initial's dot parts the word at `index` from the next."""
+        if not 0 <= index < len(self.words) - 1:
+            return False
+        return self.text[self.spans[index][1] : self.spans[index + 1][0]] in (" ", "-", ". ", ".")
+
+    def is_content_word(self, index: int) -> bool:
+        return self.key(index).isalnum() and self.keys[index] not in english.FUNCTION_WORDS
+
     def opens(self, index: int) -> bool:
         """Whether any word at `index` would be capitalised."""
         return index == 0 or (index == 1 and self.keys[0] in _OPENERS)
@@ -52,6 +61,7 @@ class Case(IntEnum):
     COMMON = 1
     PROPER = 2
     ACRONYM = 3
+    NICKNAME = 4  # "The King": even the article is capitalised
 
 
 class Rank(IntEnum):
@@ -61,7 +71,8 @@ class Rank(IntEnum):
     ALIAS = 1
     PLURAL = 2
     PLURAL_ALIAS = 3
-    DEMONYM = 4
+    CLIPPED = 4  # "country" for "country music"
+    DEMONYM = 5
 
 
 class Reading(NamedTuple):
@@ -92,38 +103,49 @@ class NameIndex:
             self._add_name(entity, label, Rank.LABEL, label)
             for alias in aliases:
                 self._add_name(entity, alias, Rank.ALIAS, label)
+            # The label "Comedy" is a common noun if it has an alias such as "comedy film".
+            lowered = label.lower()
+            if lowered != label and any(
+                f" {lowered} " in f" {alias} " for alias in aliases if len(alias) > 3
+            ):
+                self._add_name(entity, lowered, Rank.LABEL, lowered)
         if is_english:
             self._add_demonyms()
 
     def _add_name(self, entity: int, name: str, rank: Rank, label: str) -> None:
-        words = name_words(name)
+        words = name_words(name.removeprefix("the ") if self.is_english else name)
         keys, letters = [word.lower() for word in words], "".join(words)
         if not any(map(str.isalpha, letters)) or (len(letters) == 1 and letters.isascii()):
             return
-        case = self._case(letters, label)
+        case = self._case(letters, words[-1])
         if case != Case.ACRONYM:
             is_code = rank == Rank.ALIAS and len(letters) <= 2 + label[:1].isupper() and letters.islower()
             is_function = self.is_english and english.FUNCTION_WORDS.issuperset(keys)
             if is_code or (is_function and (len(keys) == 1 or case != Case.PROPER)):
                 return
+        if rank == Rank.ALIAS and self.is_english:
+            if case == Case.PROPER and words[0] == "The" and not label.startswith("The "):
+                case = Case.NICKNAME
+            elif case == Case.COMMON and len(keys) == 1 and label.lower().startswith(f"{keys[0]} "):
+                rank = Rank.CLIPPED
         self._add(keys, Reading(entity, rank, case))
         if case == Case.ACRONYM:
             self._add(
                 list(letters.lower()) if len(keys) == 1 else [letters.lower()], Reading(entity, rank, case)
             )
-        elif self.is_english and words[-1].islower() and len(keys[-1]) > 2:
+        elif self.is_english and rank != Rank.CLIPPED and words[-1].islower() and len(keys[-1]) > 2:
             for plural in english.plurals(keys[-1]):
                 if plural not in english.FUNCTION_WORDS:
                     self._add([*keys[:-1], plural], Reading(entity, Rank(rank + Rank.PLURAL), case))
 
-    def _case(self, letters: str, label: str) -> Case:
+    def _case(self, letters: str, last: str) -> Case:
         if not self._is_cased or letters.lower() == letters.upper():
             return Case.ANY
         if letters.isupper() and len(letters) <= 5:
             return Case.ACRONYM
         if letters.islower():
             return Case.COMMON if self.is_english else Case.ANY
-        return Case.PROPER
+        return Case.ANY if _is_common(last) else Case.PROPER
 
     def _add(self, keys: Sequence[str], reading: Reading) -> None:
         self._readings.setdefault(" ".join(keys), []).append(reading)
@@ -156,6 +178,27 @@ class NameIndex:
                 resume = longest.stop
                 yield longest
 
+    def nested(self, tokens: Tokens, match: Match) -> Iterator[Match]:
+        """The names within a name: a compound's head, both halves of "singer-songwriter", a city's state."""
+        keys = tokens.keys[match.first : match.stop]
+        if not self._is_cased or len(keys) < 2 or not english.FUNCTION_WORDS.isdisjoint(keys):
+            return
+        spans = [(match.stop - 1, match.stop)]
+        if "," in keys[:-1]:
+            spans = [(match.first + keys.index(",") + 1, match.stop)]
+        elif tokens.is_capitalised(match.stop - 1):
+            return
+        elif tokens.text[tokens.spans[match.first][1]] == "-" and len(keys) == 2:
+            spans.insert(0, (match.first, match.first + 1))
+        outer = {reading.entity for reading in match.readings}
+        for first, stop in spans:
+            named = self._readings.get(" ".join(tokens.keys[first:stop]), ())
+            readings = [
+                r for r in _fitting(named, tokens, first, stop) if r.rank in (Rank.LABEL, Rank.PLURAL)
+            ]
+            if readings and outer.isdisjoint(reading.entity for reading in readings):
+                yield Match(first, stop, readings)
+
     def _with_shared_head(self, tokens: Tokens, first: int) -> Match | None:
         """In "film, radio and stage director", "film" stands for "film director"."""
         if not tokens.words[first].islower():
@@ -168,12 +211,29 @@ class NameIndex:
             return None
         readings = self._readings.get(f"{tokens.keys[first]} {tokens.key(index + 2)}", [])
         readings = [reading for reading in readings if reading.case <= Case.COMMON]
+        if (
+            tokens.keys[first] in self._readings
+            and " ".join(tokens.keys[index + 1 : index + 3]) not in self._readings
+        ):
+            return None
         return Match(first, first + 1, readings) if readings else None
 
 
 def _fitting(readings: Iterable[Reading], tokens: Tokens, first: int, stop: int) -> list[Reading]:
     """The readings that the letter case of the tokens allows."""
-    written = "".join(tokens.words[first:stop])
-    lower = written.islower() or (tokens.opens(first) and written[1:].islower())
-    allowed = (True, lower, not written.islower(), written.isupper())
+    written, last = "".join(tokens.words[first:stop]), tokens.words[stop - 1]
+    if len(last) == len(tokens.key(stop)) == 1 and tokens.is_capitalised(stop) and last.isupper():
+        return []  # the "U" of "U.S."
+    proper = not written.islower() and not _is_common(last)
+    allowed = {
+        Case.ANY: True,
+        Case.COMMON: written.islower() or (tokens.opens(first) and written[1:].islower()),
+        Case.PROPER: proper,
+        Case.ACRONYM: written.isupper(),
+        Case.NICKNAME: proper and written[0].isupper(),
+    }
     return [reading for reading in readings if allowed[reading.case]]
+
+
+def _is_common(word: str) -> bool:
+    return len(word) > 2 and word.islower()

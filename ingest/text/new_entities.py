@@ -23,10 +23,15 @@ def recognised(text: str, parse: Parse, spellings: Spellings) -> Iterator[Mentio
     """NER's mentions in a sentence, without dates and numbers."""
     for offset, stop, kind in parse.named:
         match = None if kind in _NOT_ENTITIES else _TRIMMED.fullmatch(text, offset, stop)
-        if match and any(map(str.isalpha, match[1])) and match[1].lower() not in english.FUNCTION_WORDS:
+        if match and _is_name(match[1]):
             id_ = provisional_id(match[1])
             spellings[id_, match[1], kind in _PEOPLE] += 1
             yield Mention(*match.span(1), id_)
+
+
+def _is_name(text: str) -> bool:
+    is_acronym = text.isupper() and len(text) > 1
+    return is_acronym or (any(map(str.isalpha, text)) and text.lower() not in english.FUNCTION_WORDS)
 
 
 def provisional_id(name: str) -> str:

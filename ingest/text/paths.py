@@ -29,6 +29,7 @@ class Tree:
     def __init__(self, text: str, parse: Parse) -> None:
         self._text = text
         self._parse = parse
+        self.is_fragment = text[:1].islower() and not text.endswith(".")
 
     def chain(self, mention: Mention) -> list[int]:
         """The tokens from the root down to the head of `mention`."""
@@ -104,7 +105,9 @@ def relate(
     names it. Otherwise the earlier mention is the subject.
     """
     chains = [(mention, tree.chain(mention)) for mention in mentions]
-    owns = [pair for pair in chains if pair[0].entity == own][:MAX_NEIGHBOURS]
+    # A definition that is no full sentence says nothing by the place where it repeats its headword.
+    is_gloss = is_first and tree.is_fragment
+    owns = [pair for pair in chains if pair[0].entity == own and not is_gloss][:MAX_NEIGHBOURS]
     others = [pair for pair in chains if pair[0].entity != own]
     for index, (mention, chain) in enumerate(others):
         if own is not None:
@@ -118,7 +121,11 @@ def relate(
         stop = index + 1 + MAX_NEIGHBOURS
         cuts["distant_pairs"] += max(len(others) - stop, 0)
         for later, target in others[index + 1 : stop]:
-            if later.entity != mention.entity and (tokens := tree.between(chain, target)):
+            if (
+                later.entity != mention.entity
+                and later.start >= mention.end
+                and (tokens := tree.between(chain, target))
+            ):
                 if len(tokens) < 2 * MAX_ARCS:
                     yield mention, path_syntax.write(tokens), later
                 else:

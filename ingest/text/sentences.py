@@ -4,10 +4,10 @@ import bisect
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ingest.text.english import ABBREVIATIONS, FUNCTION_WORDS
-from ingest.text.records import Document, Mention, Passage, Sentence
+from ingest.text.records import Document, Mention, Parse, Passage, Sentence
 
 MAX_SENTENCE_CHARACTERS = 1_000
 PASSAGE_CHARACTERS = 20_000
@@ -29,7 +29,8 @@ def passages(document: Document, cuts: Counter[str]) -> Iterator[Passage]:
     """The sentences of `document` in runs of about `PASSAGE_CHARACTERS`."""
     run: list[Sentence] = []
     first = size = 0
-    for sentence in split(document, cuts) if document.sentences is None else document.sentences:
+    sentences = split(document, cuts) if document.sentences is None else _pieces(document.sentences, cuts)
+    for sentence in sentences:
         run.append(sentence)
         size += len(sentence.text)
         if size >= PASSAGE_CHARACTERS:
@@ -57,6 +58,30 @@ def split(document: Document, cuts: Counter[str]) -> Iterator[Sentence]:
                 tidied, mentions=None if mentions is None else [m for m in moved if m.start < m.end]
             )
         start = end
+
+
+def _pieces(sentences: Iterable[Sentence], cuts: Counter[str]) -> Iterator[Sentence]:
+    """Parsed sentences, with long ones cut. A token whose head is in another piece becomes a root."""
+    for sentence in sentences:
+        if sentence.parse is None or len(sentence.text) <= MAX_SENTENCE_CHARACTERS:
+            yield sentence
+            continue
+        cuts["long_sentences"] += 1
+        starts, ends, heads, labels, named = sentence.parse
+        first = 0
+        while first < len(starts):
+            offset = starts[first]
+            stop = max(bisect.bisect_right(ends, offset + MAX_SENTENCE_CHARACTERS), first + 1)
+            tokens, end = range(first, stop), ends[stop - 1]
+            parse = Parse(
+                [starts[token] - offset for token in tokens],
+                [ends[token] - offset for token in tokens],
+                [(heads[token] if heads[token] in tokens else token) - first for token in tokens],
+                labels[first:stop],
+                [(a - offset, b - offset, kind) for a, b, kind in named if offset <= a and b <= end],
+            )
+            yield Sentence(sentence.text[offset:end], parse)
+            first = stop
 
 
 def tidy(text: str) -> str:

@@ -41,13 +41,17 @@ class Shard:
 
 @dataclass
 class ShardReader:
-    """All that a worker needs. It is sent once, and each worker builds its own index and finds its pipeline."""
+    """All that a worker needs. Each worker gets it once, builds its own index and finds its pipeline."""
 
     ids: Sequence[str]
     names: Sequence[Sequence[str]]
     pairs: np.ndarray
     pipeline_name: str | None
     new_entities: bool
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Travel without what was found on one machine."""
+        return ShardReader, (self.ids, self.names, self.pairs, self.pipeline_name, self.new_entities)
 
     @cached_property
     def _pipeline(self) -> Pipeline:

@@ -76,6 +76,7 @@ def read_text(
             tally.add(shard.tally)
             bar.update(shard.tally.counts["sentences"])
     occurrences, sentences = writer.finish()
+    logger.debug("Parsed %d of %d sentences", tally.counts["sentences_parsed"], tally.counts["sentences"])
     new_entities = pl.DataFrame(schema=SCHEMAS["relations"])
     if options.new_entities:
         occurrences, sentences, new_entities = _with_new_entities(occurrences, sentences, tally, corpus)
@@ -85,7 +86,7 @@ def read_text(
     report = _report(corpus, tally, len(new_entities))
     if corpus.unknown and not options.new_entities:
         logger.warning(
-            "Passed over %d ids in the documents that are not in the KB, such as %r. --new-entities adds them.",
+            "Passed over %d ids in the documents that the KB lacks, such as %r. --new-entities adds them.",
             len(corpus.unknown),
             min(corpus.unknown),
         )

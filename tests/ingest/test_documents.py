@@ -1,0 +1,81 @@
+import gzip
+
+import pytest
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+
+from ingest.errors import KbzooError
+from ingest.readers.documents import read_documents
+from ingest.text.records import Document, Mention
+
+
+def read(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content)
+    return read_documents(tmp_path / name, name, **options)
+
+
+def conllu(*words):
+    rows = (
+        f"{n}\t{form}\t_\t_\t_\t_\t{head}\t{label}\t_\t_\n" for n, (form, head, label) in enumerate(words, 1)
+    )
+    return "".join(rows).encode() + b"\n"
+
+
+def test_untidy_json_lines_read_like_clean_ones(tmp_path):
+    content = (
+        '\ufeff{"Text": "Zoë", "entity": " 007 ", "id": 7, "extra": 1}\r\n\r\n'
+        '{"text": "a\u2028b", "mentions": [{"start": 0, "end": 1, "entity": "e"}]}'
+    )
+    assert list(read(tmp_path, "a [1].JSONL.gz", gzip.compress(content.encode()))) == [
+        Document("7", "Zoë", "007"),
+        Document("a [1].JSONL.gz:3", "a\u2028b", mentions=[Mention(0, 1, "e")]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", b'{"text": ""}\n{"text": ', "a.jsonl, line 2: not one JSON object"),
+        ("a.jsonl", b'{"body": "x"}', 'line 1: no "text" among its keys .body.'),
+        ("a.jsonl", b'{"text": 3}', '"text" must be a string'),
+        ("a.jsonl", b"[]", "must be a JSON object"),
+        ("a.jsonl", b'{"text": "\\ud800"}', "line 1: .*surrogate"),
+        ("a.jsonl", b'{"text": "x", "mentions": [{"start": 0, "end": 9, "entity": "e"}]}', "not within"),
+        ("a.txt", b"fine\n" * 5000 + b"caf\xe9\n", "line 5001: not utf-8 text.*--encoding"),
+        ("a.txt", "text".encode("utf-16-le"), "--encoding"),
+        ("a.txt.gz", gzip.compress(b"text" * 99)[:-9], "cannot be read"),
+        ("a.conllu", conllu(("a", 2, "x"), ("b", 1, "x")), "line 1: .*cycle"),
+        ("a.conllu", conllu(("a", 0, "root")) + conllu(("a", "_", "_")), "line 3: .*HEAD"),
+        ("a.spacy", b"text", "not a whole spaCy DocBin"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_is_named_with_its_file_and_line(tmp_path, name, content, message):
+    with pytest.raises(KbzooError, match=message):
+        [list(document.sentences or ()) for document in read(tmp_path, name, content)]
+
+
+def test_another_encoding_is_read_when_named(tmp_path):
+    assert next(read(tmp_path, "a.txt", b"caf\xe9", encoding="latin-1")).text == "café"
+
+
+def test_markdown_loses_its_markup_and_code(tmp_path):
+    content = b"# Title\n\n**Ada** saw\n[Oslo](oslo.md).\n\n```\ncode\n```\n- one\n"
+    assert next(read(tmp_path, "a.md", content)).text == "Title\n\nAda saw Oslo.\n\none"
+
+
+def test_conllu_gives_documents_and_their_trees(tmp_path):
+    sentence = conllu(("Ada", 2, "nsubj"), ("sings", 0, "root"))
+    content = b"# newdoc id = one\n# entity = ada\n" + sentence * 2 + b"# newdoc\n" + sentence
+    found = [(d.id, d.entity, list(d.sentences)) for d in read(tmp_path, "a.conllu", content)]
+    assert [(id_, entity, len(rows)) for id_, entity, rows in found] == [
+        ("one", "ada", 2),
+        ("a.conllu:9", None, 1),
+    ]
+    assert found[0][2][0][:2] == ("Ada sings", ([0, 4], [3, 9], [1, 1], ["nsubj", "root"], ()))
+
+
+def test_a_doc_bin_gives_each_sentence_its_own_tree(tmp_path):
+    doc = Doc(Vocab(), words=["Ada", "sings", "Bo", "hums"], heads=[1, 1, 3, 3], deps=["nsubj", "ROOT"] * 2)
+    (document,) = read(tmp_path, "a.spacy", DocBin(docs=[doc]).to_bytes())
+    assert document.sentences[1][:2] == ("Bo hums", ([0, 3], [2, 7], [1, 1], ["nsubj", "ROOT"], []))
