@@ -59,9 +59,12 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         )
     if summary["text_triples"]:
         share = summary["train_facts_with_path"] / triples["train"]
+        covered = (
+            f"  coverage      {summary['train_facts_with_path']:,} training facts ({share:.1%}) have a path"
+        )
         lines += [
             f"  text triples  {summary['text_triples']:,}, over {summary['paths']:,} paths",
-            f"  coverage      {summary['train_facts_with_path']:,} training facts ({share:.1%}) have a path",
+            *([] if summary["facts_from_text"] else [covered]),
             "Commonest paths, by entity pairs",
             *(f"  {row['pairs']:>7,}  {row['path']}" for row in summary["commonest_paths"][:_SHOWN]),
         ]

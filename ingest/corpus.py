@@ -22,7 +22,7 @@ ROLES = {
     "text_emnlp": "paths",
     "text_cvsc": "paths",
 }
-_NOT_A_DOCUMENT = re.compile(r"(readme|licen[cs]e|copying)([._ -].*)?|msr-la.*")
+_NOT_A_DOCUMENT = re.compile(r"(?i:readme|licen[cs]e|copying)(\.|$)|(README|LICEN[CS]E|MSR-LA)[_ -]")
 
 
 @dataclass
@@ -121,7 +121,7 @@ def _classify(file: Path, at_top: bool, is_openke: bool) -> tuple[str | None, st
         return role, ""
     if is_openke and stem in (*openke.VOCABULARIES, *openke.DERIVED):
         return None, "goes with OpenKE's id files"
-    if _NOT_A_DOCUMENT.fullmatch(stem):
+    if _NOT_A_DOCUMENT.match(file.name):
         return None, "a README or a licence"
     if suffix in DOCUMENT_SUFFIXES:
         return "documents", ""

@@ -82,7 +82,7 @@ def _draws(pool: pl.DataFrame, entities: pl.Series, relations: pl.Series, seed: 
 def finish_split(
     given: GivenFacts, entities: pl.Series, in_text: np.ndarray
 ) -> tuple[dict[str, pl.DataFrame], str | None]:
-    """Train, valid and test, numbered by `entities`, which may have grown; and why, if nothing is held out."""
+    """The three parts, numbered by `entities`, which may have grown; and why, if nothing is held out."""
     position = entities.search_sorted(given.entities).cast(pl.Int32)
 
     def renumber(rows: pl.DataFrame) -> pl.DataFrame:

@@ -30,8 +30,9 @@ def _plain(column: str) -> pl.Expr:
     """Without what typists vary: case, accents, quotes, full stops, word separators and leading zeros."""
     text = pl.col(column).str.normalize("NFKD").str.to_lowercase()
     text = text.str.replace_all(r"[\u0300-\u036f\"'’“”]", "").str.replace_all(r"(\p{L})\.", "$1")
-    text = text.str.replace_all(r"(\p{L})[\s_-]+", "$1").str.replace(r"^(\d+)\.0+$", "$1")
-    return text.str.replace(r"^0+(\d+)$", "$1")
+    text = text.str.replace_all(r"(\p{L})[\s_-]", "$1 ").str.replace(r"^0*(\d+)(\.0+)?$", "$1")
+    # In a code such as /m/0c_v2, a separator is a character like any other.
+    return pl.when(text.str.contains(r"\d")).then(text).otherwise(text.str.replace_all(" ", ""))
 
 
 def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
