@@ -60,6 +60,11 @@ def add_references(
                 row = [*(m for m in row if m not in overlapping), Mention(start, end, entity)]
         row.sort()
         if is_english:
+            # "It" does not go on about what has a surname.
+            if english.PRONOUNS.get(tokens.key(0)) in ("it", "they") and any(
+                topic in b for b in bearers.values()
+            ):
+                topic = None
             row = sorted(row + list(_pronouns(tokens, row, own, own_pronoun, topic)))
             topic = _topic(tokens, row)
         result.append(row)

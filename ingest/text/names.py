@@ -12,6 +12,7 @@ from ingest.text.demonyms import demonyms
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[^\W_{_UNSPACED}](?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])*|[^\s._\-‐‑–]")
 _QUALIFIER = re.compile(r"[ _]\([^()]*\)$")
+_ADJECTIVES = frozenset(adjective for adjective, _ in demonyms())
 _OPENERS = frozenset('"“‘(:*•')
 
 
@@ -113,7 +114,9 @@ class NameIndex:
             self._add_demonyms()
 
     def _add_name(self, entity: int, name: str, rank: Rank, label: str) -> None:
-        words = name_words(name.removeprefix("the ") if self.is_english else name)
+        words = name_words(name)
+        if words[:1] == ["the"] and (len(words) > 2 or words[-1] in _ADJECTIVES):
+            del words[0]  # or it would outmatch the name after it
         keys, letters = [word.lower() for word in words], "".join(words)
         if not any(map(str.isalpha, letters)) or (len(letters) == 1 and letters.isascii()):
             return

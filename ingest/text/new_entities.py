@@ -31,7 +31,8 @@ def recognised(text: str, parse: Parse, spellings: Spellings) -> Iterator[Mentio
 
 def _is_name(text: str) -> bool:
     is_acronym = text.isupper() and len(text) > 1
-    return is_acronym or (any(map(str.isalpha, text)) and text.lower() not in english.FUNCTION_WORDS)
+    is_number = not any(map(str.isalpha, text)) or (text[0].isdigit() and text.islower())
+    return is_acronym or not (is_number or text.lower() in english.FUNCTION_WORDS)
 
 
 def provisional_id(name: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ingest.errors import KbzooError
@@ -45,8 +46,9 @@ def parse(texts: Sequence[str], pipeline: Pipeline, *, ner: bool = False) -> lis
         with threadpool_limits(1), nlp.memory_zone():
             docs = [nlp.make_doc(text) for text in texts]
             for doc in docs:
-                for token in doc[1:]:
-                    token.is_sent_start = False
+                opens = np.full(len(doc), -1)
+                opens[0] = 1
+                doc.from_array(["SENT_START"], opens.astype(np.uint64))
             return [Parse.of(doc) for doc in nlp.pipe(docs, batch_size=_BATCH_SENTENCES)]
 
 

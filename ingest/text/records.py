@@ -27,12 +27,16 @@ class Parse(NamedTuple):
 
     @classmethod
     def of(cls, tokens: "Doc | Span") -> "Parse":
-        first, offset = tokens[0].i, tokens[0].idx
+        from spacy.attrs import DEP, HEAD, IDX, LENGTH
+
+        columns = tokens.to_array([IDX, LENGTH, HEAD, DEP]).T
+        starts, lengths, steps = columns[:3].astype("int64")
+        offset, strings = int(starts[0]), tokens.vocab.strings
         return cls(
-            [token.idx - offset for token in tokens],
-            [token.idx - offset + len(token) for token in tokens],
-            [token.head.i - first for token in tokens],
-            [token.dep_ for token in tokens],
+            (starts - offset).tolist(),
+            (starts - offset + lengths).tolist(),
+            [token + step for token, step in enumerate(steps.tolist())],
+            [strings[label] for label in columns[3].tolist()],
             [(span.start_char - offset, span.end_char - offset, span.label_) for span in tokens.ents],
         )
 

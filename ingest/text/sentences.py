@@ -18,9 +18,11 @@ _BOUNDARY = re.compile(
     | [。！？।]
     | ;(?=\ ["“])                                                      # a gloss, then its examples
     | \n(?=[ \t\r]{0,80}(?:\n|[-*•]\ ))                                # a paragraph or a list item
+    | \n(?=(?P<line>[^\W\d_]))                                         # perhaps one of a list of lines
     """,
     re.VERBOSE,
 )
+_SHORT_LINE = 40
 _LAST_WORD = re.compile(r"\w*$")
 _SPACE = re.compile(r"[\s\u200b\ufeff]+")
 
@@ -109,6 +111,10 @@ def _limited(text: str, cuts: Counter[str]) -> Iterator[int]:
 
 
 def _ends_sentence(match: re.Match[str]) -> bool:
+    if match["line"]:
+        start = max(match.start() - _SHORT_LINE, 0)
+        is_short = start == 0 or "\n" in match.string[start : match.start()]
+        return is_short and match["line"].isupper()
     following = match["next"]
     if following is None:
         return True

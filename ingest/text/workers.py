@@ -1,5 +1,6 @@
 """Reading shards in this process, in a pool or on a Dask cluster, with results in their order."""
 
+import gc
 import itertools
 import os
 import threading
@@ -69,6 +70,7 @@ def _in_pool(reader: ShardReader, work: Work, workers: int) -> Iterator[Shard]:
 def _start(reader: ShardReader, parent: int) -> None:
     global _reader
     _reader = reader
+    gc.set_threshold(50_000)  # a worker makes many small objects and hardly any cycles
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

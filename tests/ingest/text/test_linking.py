@@ -86,6 +86,7 @@ def test_a_surname_means_its_only_bearer():
 
 def test_a_pronoun_means_the_entity_that_opened_the_last_sentence():
     assert link("Cy Marsh saw York. He left.")[2:] == [("He", "cy")]
+    assert link("Cy Marsh left. It rained.")[1:] == []
     assert link("Cy Marsh left. Zed came. He sang.")[1:] == []
 
 

@@ -13,6 +13,8 @@ from ingest.text.sentences import MAX_SENTENCE_CHARACTERS, passages, split
         ["It closed in 1901.", "Nobody came."],
         ["She moved to the U.S. ", "She stayed."],
         ["See example.com or ASP.NET for 3.5 tons."],
+        ["Ada Roe\n", "Bo Lind\n", "Cy Marsh"],
+        ["This line is long enough to be wrapped before the name\nAda Roe."],
         ["A title\n\n", "Its text\nwraps."],
         ["a small boat; ", '"row the skiff"'],
     ],
