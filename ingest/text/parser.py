@@ -48,7 +48,7 @@ def parse(texts: Sequence[str], pipeline: Pipeline, *, ner: bool = False) -> lis
             for doc in docs:
                 opens = np.full(len(doc), -1)
                 opens[0] = 1
-                doc.from_array(["SENT_START"], opens.astype(np.uint64))
+                doc.from_array(["SENT_START"], opens.astype(np.uint64))  # type: ignore[arg-type]
             return [Parse.of(doc) for doc in nlp.pipe(docs, batch_size=_BATCH_SENTENCES)]
 
 

@@ -29,7 +29,7 @@ class Parse(NamedTuple):
     def of(cls, tokens: "Doc | Span") -> "Parse":
         from spacy.attrs import DEP, HEAD, IDX, LENGTH
 
-        columns = tokens.to_array([IDX, LENGTH, HEAD, DEP]).T
+        columns = tokens.to_array([IDX, LENGTH, HEAD, DEP]).T  # type: ignore[union-attr]
         starts, lengths, steps = columns[:3].astype("int64")
         offset, strings = int(starts[0]), tokens.vocab.strings
         return cls(

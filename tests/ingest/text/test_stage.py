@@ -149,6 +149,27 @@ print(sum(len(shard.occurrences) for shard in shards), "tensorflow" in sys.modul
     assert done.stdout == "4 False\n", done.stderr
 
 
+def test_a_killed_ingest_keeps_its_parses_and_leaves_no_worker(read, parsed, tmp_path, pipeline):
+    texts = [f"Ada Quill saw Oslo {n} times." for n in range(40)]
+    (tmp_path / "script.py").write_text(f"""
+import numpy, psutil
+from ingest.text.records import Passage, Sentence
+from ingest.text.shard import ShardReader
+from ingest.text.workers import read_shards
+reader = ShardReader(["a", "b"], [["Ada Quill"], ["Oslo"]], numpy.empty((0, 2)), {pipeline!r}, False)
+for _ in read_shards(reader, [[Passage("d", None, 0, [Sentence(t)])] for t in {texts!r}], 2, None):
+    psutil.Process().kill()
+""")
+    env = {**os.environ, "PYTHONPATH": str(Path(stage.__file__).parents[2])}
+    # The pipes close only once the workers, which inherit them, have gone too.
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], env=env, capture_output=True, timeout=60)
+    assert done.returncode != 0
+
+    assert len(contents(read([{"text": text} for text in texts]))[0]) == len(texts)
+    assert texts[0] not in parsed
+    assert texts[-1] in parsed
+
+
 def test_a_scheduler_without_dask_gives_the_install_line(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(KbzooError, match=r"pip install .kbzoo\[cluster\]"):
