@@ -2,11 +2,15 @@
 
 import click
 
+from ingest.catalog.commands import COMMANDS as CATALOG_COMMANDS
 from ingest.commands import COMMANDS as INGEST_COMMANDS
 from ingest.console import Group
+from zoo.commands import COMMANDS as RUN_COMMANDS
+
+COMMANDS = [*INGEST_COMMANDS, *CATALOG_COMMANDS, *RUN_COMMANDS]
 
 
-@click.group(cls=Group, commands=INGEST_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 def main() -> None:
     """Complete a knowledge base from facts and text."""
 

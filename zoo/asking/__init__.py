@@ -1,0 +1,1 @@
+"""Questions to a run, by id or by name."""

@@ -1,0 +1,16 @@
+"""The commands on runs. Each parses options, calls one public function and prints."""
+
+import click
+
+from zoo.commands.asking import predict_command, score_command
+from zoo.commands.evaluate import evaluate_command
+from zoo.commands.fit import fit_command
+from zoo.commands.serving import export_command
+
+COMMANDS: list[click.Command] = [
+    fit_command,
+    evaluate_command,
+    predict_command,
+    score_command,
+    export_command,
+]

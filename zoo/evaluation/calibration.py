@@ -1,0 +1,84 @@
+"""Fitting the probabilities of facts, on validation data alone."""
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.committee import fit_committee
+from zoo.evaluation.ranking import chunks
+from zoo.facts import GONE, IDS, KnownAnswers, directed, is_among, leave_out
+from zoo.judge import SLICE, TRIPLES
+from zoo.predictor import Predictor
+
+MIN_FACTS = 30  # with fewer validation facts, or fewer false ones, no probability is given
+MAX_FACTS = 3000
+TOP, DEPTH, DRAWS = 8, 64, 4
+
+
+def fit_calibration(
+    predictor: Predictor, valid: np.ndarray, false: np.ndarray, seed: int
+) -> dict[str, np.ndarray]:
+    """Against the user's `false` facts if there are enough, else the model's own wrong answers."""
+    if len(valid) < MIN_FACTS:
+        return {}
+    rng, model = np.random.default_rng(seed), predictor.model
+    true = np.concatenate([predictor.train, valid])
+    facts = rng.permutation(valid)[: int(np.clip(5e8 / model.entity_count, 500, MAX_FACTS))]
+    if len(false) >= MIN_FACTS:
+        wrong = rng.permutation(false)[: max(len(false) * len(facts) // len(valid), MIN_FACTS)]
+        weights = np.ones(len(wrong))
+    else:
+        wrong, weights = _wrong_answers(predictor, facts, true, rng)
+    # Nonsense, which neither kind of false fact covers, must not come out as probable.
+    nonsense = np.repeat(facts, 3, axis=0)
+    for slot, count in enumerate((model.entity_count, model.relation_count, model.entity_count)):
+        nonsense[slot::3, slot] = rng.integers(0, count, len(facts))
+    wrong, weights = np.concatenate([wrong, nonsense]), np.append(weights, np.full(len(nonsense), 0.1))
+    kept = ~is_among(wrong, true)
+    triples = np.concatenate([facts, wrong[kept]])
+    labels = tf.constant((np.arange(len(triples)) < len(facts))[:, None], tf.float32)
+    weights = np.append(np.ones(len(facts)), weights[kept])
+    weights = tf.constant(weights[:, None], tf.float32)
+
+    def loss(outputs: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        odds = outputs[:, 0]
+        return tf.gather(weights, rows) * (tf.nn.softplus(odds) - tf.gather(labels, rows) * odds)
+
+    describe = tf.function(predictor.judge.describe, input_signature=[TRIPLES], autograph=False)
+    features = np.concatenate([describe(part) for part in np.array_split(triples, len(triples) // SLICE + 1)])
+    folds = rng.permutation(len(triples))
+    return fit_committee(features[:, None], triples[:, 1], model.relation_count, folds, loss, seed)[0]
+
+
+def _wrong_answers(
+    predictor: Predictor, facts: np.ndarray, true: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each question's best wrong answers, and samples of the rest weighted by how many they stand for."""
+    entity_count, relation_count = predictor.model.entity_count, predictor.model.relation_count
+    known, depth = KnownAnswers(true, relation_count), min(DEPTH, entity_count)
+
+    @tf.function(input_signature=[IDS, IDS], autograph=False)
+    def best(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        scores, ids = tf.math.top_k(
+            leave_out(predictor.scores(entity, relation), known.cells(entity, relation)), depth
+        )
+        return tf.where(scores > GONE, ids, -1)
+
+    questions = directed(facts, relation_count)
+    ranked = np.concatenate([best(*chunk.T[:2]) for chunk in chunks(questions, entity_count)])
+    shape = (len(questions), DRAWS)
+    middle = np.take_along_axis(ranked, rng.integers(min(TOP, depth - 1), depth, shape), axis=1)
+    rest = rng.integers(0, entity_count, shape)
+    rest[(rest[..., None] == ranked[:, None]).any(axis=-1)] = -1
+    answers = np.hstack([ranked[:, :TOP], middle, rest])
+    stands_for = (
+        [1.0] * min(TOP, depth) + [max(depth - TOP, 0) / DRAWS] * DRAWS + [entity_count / DRAWS] * DRAWS
+    )
+    row, column = np.nonzero(answers >= 0)
+    wrong = np.tile(facts, (2, 1))[row]
+    wrong[np.arange(len(row)), np.where(row < len(facts), 2, 0)] = answers[row, column]
+    return wrong, np.array(stands_for)[column] / 2  # a fact is the answer of two questions
+
+
+def expected_calibration_error(probabilities: np.ndarray, labels: np.ndarray, bins: int = 10) -> float:
+    gaps = np.bincount(np.minimum((probabilities * bins).astype(int), bins - 1), probabilities - labels)
+    return float(np.abs(gaps).sum() / len(labels))

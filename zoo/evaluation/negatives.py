@@ -1,0 +1,24 @@
+"""False facts made from true ones."""
+
+import numpy as np
+
+from zoo.facts import is_among
+
+ATTEMPTS = 8
+
+
+def corruptions(facts: np.ndarray, train: np.ndarray, true: np.ndarray, seed: int) -> np.ndarray:
+    """For each fact, one not among `true` whose subject or object is another that the relation has in `train`.
+
+    A fact for which none turns up gets none.
+    """
+    rng = np.random.default_rng(seed)
+    train = train[np.argsort(train[:, 1], kind="stable")]
+    starts, ends = (np.searchsorted(train[:, 1], facts[:, 1], side) for side in ("left", "right"))
+    usable = ends > starts
+    tries = np.repeat(facts[usable], ATTEMPTS, axis=0)
+    donors = train[rng.integers(np.repeat(starts[usable], ATTEMPTS), np.repeat(ends[usable], ATTEMPTS))]
+    rows, slots = np.arange(len(tries)), 2 * rng.integers(0, 2, len(tries))
+    tries[rows, slots] = donors[rows, slots]
+    false = np.flatnonzero(~is_among(tries, true))
+    return tries[false[np.unique(false // ATTEMPTS, return_index=True)[1]]]

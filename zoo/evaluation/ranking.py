@@ -1,0 +1,64 @@
+"""Filtered ranks: all entities are candidates, and ties share their mean rank."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from ingest.errors import KbzooError
+from zoo.facts import IDS, KnownAnswers
+
+# (entity [B], directed relation [B]) -> scores [B, entities]
+ScoreAll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+TIE = 1e-6  # scores closer than this share of their size differ by rounding alone
+
+
+def chunks(rows: np.ndarray, entity_count: int) -> Iterator[np.ndarray]:
+    """Slices of `rows` whose score matrices stay near 30 MB, yet tall enough for a fast product."""
+    size = int(np.clip(2**23 // entity_count, 32, 1024))
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _ahead(scores: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    """1 where a score beats the target, 1/2 where it ties, and NaN for NaN."""
+    gap = scores - target
+    return tf.where(tf.abs(gap) <= TIE * tf.abs(target), 0.5, tf.maximum(tf.sign(gap), 0.0)) + 0 * gap
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _count_ahead(scores: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(_ahead(scores, target[:, None]), axis=1)
+
+
+class Ranker:
+    """Ranks answers among all entities, leaving out the other answers in `known`."""
+
+    def __init__(self, score_all: ScoreAll, known: KnownAnswers, entity_count: int) -> None:
+        self.entity_count = entity_count
+
+        @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
+        def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
+            scores = score_all(entity, relation)
+            target = tf.gather(scores, answer, batch_dims=1)
+            cells = known.cells(entity, relation)
+            cells = tf.boolean_mask(cells, cells[:, 1] != tf.gather(answer, cells[:, 0]))
+            filtered = _ahead(tf.gather_nd(scores, cells), tf.gather(target, cells[:, 0]))
+            filtered = tf.math.unsorted_segment_sum(filtered, cells[:, 0], tf.size(answer))
+            return _count_ahead(scores, target) - filtered + 0.5  # the answer tied with itself
+
+        self._rank = rank
+
+    def __call__(self, questions: np.ndarray) -> np.ndarray:
+        """The rank of each (entity, directed relation, answer), from 1."""
+        ranks = np.concatenate([self._rank(*chunk.T) for chunk in chunks(questions, self.entity_count)])
+        if np.isnan(ranks).any():
+            raise KbzooError("the model gave a score that is not a finite number, so it cannot be ranked")
+        return ranks.astype(np.float64)
+
+
+def rank_metrics(ranks: np.ndarray) -> dict[str, float | int | None]:
+    values = {"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in (1, 3, 10)}, "mean_rank": ranks}
+    return {
+        **{name: float(v.mean()) if len(v) else None for name, v in values.items()},
+        "queries": len(ranks),
+    }

@@ -1,0 +1,1 @@
+"""What text and graph say about one entity pair."""

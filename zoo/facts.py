@@ -1,0 +1,71 @@
+"""Facts as questions and answers."""
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+
+from zoo.keyset import Groups, constant, key, read
+
+GONE = -1e9  # the score of a candidate that is left out; finite, so that it survives JSON
+IDS = tf.TensorSpec([None], tf.int32)
+
+
+def directed(triples: np.ndarray, relation_count: int) -> np.ndarray:
+    """`[2n, 3]` (entity, directed relation, answer): each fact asked for its object, then for its subject."""
+    return np.concatenate([triples, triples[:, ::-1] + np.array([0, relation_count, 0], triples.dtype)])
+
+
+def question_keys(questions: np.ndarray, relation_count: int) -> np.ndarray:
+    return questions[:, 0].astype(np.int64) * (2 * relation_count) + questions[:, 1]
+
+
+class Known:
+    """The values that rows of (first, second, value) give to each (first, second); `base` exceeds any second."""
+
+    def __init__(self, rows: np.ndarray, base: int) -> None:
+        keys = rows[:, 0].astype(np.int64) * base + rows[:, 1]
+        order = np.argsort(keys, kind="stable")
+        self.base, self.groups, self.values = base, Groups(keys[order]), constant(rows[order, 2])
+
+    def cells(self, first: tf.Tensor, second: tf.Tensor, limit: int | None = None) -> tf.Tensor:
+        """`[H, 2]` (question, value) in order of question, for indexing a matrix of scores."""
+        question, rows = self.groups.rows(key(first, second, self.base), limit)
+        return tf.stack([question, tf.gather(read(self.values), rows)], axis=1)
+
+    def counts(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return self.groups.sizes(key(first, second, self.base))
+
+
+class KnownAnswers(Known):
+    """The answers that facts give to each (entity, directed relation)."""
+
+    def __init__(self, triples: np.ndarray, relation_count: int) -> None:
+        super().__init__(directed(triples, relation_count), 2 * relation_count)
+
+
+class KnownRelations(Known):
+    """The relations that facts give to each (subject, object)."""
+
+    def __init__(self, triples: np.ndarray, entity_count: int) -> None:
+        super().__init__(triples[:, [0, 2, 1]], entity_count)
+
+
+def is_among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which rows of `triples` are also rows of `others`."""
+    mine, theirs = (
+        pl.DataFrame(rows, dict.fromkeys("sro", pl.Int32), orient="row") for rows in (triples, others)
+    )
+    marked = mine.join(
+        theirs.unique().with_columns(found=True), on=list("sro"), how="left", maintain_order="left"
+    )
+    return marked["found"].is_not_null().to_numpy()
+
+
+def cells_of(ids: tf.Tensor) -> tf.Tensor:
+    """`[B · C, 2]` (row, id) for `[B, C]` ids."""
+    rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
+    return tf.reshape(tf.stack([rows, ids], axis=-1), [-1, 2])
+
+
+def leave_out(scores: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
+    return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], GONE))

@@ -1,0 +1,101 @@
+"""Sparse look-ups inside a TensorFlow graph, from stock ops on variables."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+_MIX = np.int64(0x2545F4914F6CDD1D)
+
+
+def read(variable: Any) -> tf.Tensor:
+    """A variable's value without a copy. Gathering from the variable itself would make later reads copy."""
+    return tf.convert_to_tensor(variable.value if isinstance(variable, keras.Variable) else variable)
+
+
+def constant(values: np.ndarray) -> tf.Variable:
+    """Data for a graph. A variable is saved beside the graph, whose own size is limited to 2 GB."""
+    return tf.Variable(values, trainable=False)
+
+
+def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """All positions of the ranges `[start, start + count)`, as (which range, position)."""
+    ranges = tf.raw_ops.RaggedRange(starts=starts, limits=starts + counts, deltas=1, Tsplits=tf.int32)
+    positions = ranges.rt_dense_values
+    marks = tf.math.bincount(
+        ranges.rt_nested_splits[1:], minlength=tf.size(positions) + 1, maxlength=tf.size(positions) + 1
+    )
+    return tf.cumsum(marks[:-1]), positions
+
+
+class KeySet(keras.layers.Layer):
+    """Finds int64 keys among `size` sorted ones. A hashed filter spares most absent keys the search."""
+
+    def __init__(self, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.slots = 1 << min(max(8 * size, 2).bit_length(), 28)
+        self.keys = self.add_weight((size + 1,), "zeros", "int64", trainable=False, name="keys")
+        self.filter = self.add_weight((self.slots,), "zeros", "bool", trainable=False, name="filter")
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "KeySet":
+        keyset = cls(len(keys))
+        keyset.fill(keys)
+        return keyset
+
+    def fill(self, keys: np.ndarray) -> None:
+        present = np.zeros(self.slots, bool)
+        present[self._slot(tf.constant(keys, tf.int64)).numpy()] = True
+        self.keys.assign(np.append(keys, np.iinfo(np.int64).max))
+        self.filter.assign(present)
+
+    def _slot(self, keys: tf.Tensor) -> tf.Tensor:
+        return tf.bitwise.bitwise_and(tf.bitwise.right_shift(keys * _MIX, 32), self.slots - 1)
+
+    def find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Which of `keys` are in the set, and their ranks in it."""
+        likely = tf.cast(tf.where(tf.gather(read(self.filter), self._slot(keys)))[:, 0], tf.int32)
+        keys, known = tf.gather(keys, likely), read(self.keys)
+        ranks = tf.raw_ops.LowerBound(sorted_inputs=known[None], values=keys[None])[0]
+        found = tf.where(tf.gather(known, ranks) == keys)[:, 0]
+        return tf.gather(likely, found), tf.gather(ranks, found)
+
+
+class Groups:
+    """Rows of a table, grouped by a sorted int64 key that may repeat."""
+
+    def __init__(self, sorted_keys: np.ndarray) -> None:
+        starts = np.flatnonzero(np.diff(sorted_keys, prepend=-1))
+        self.keys = KeySet.of(sorted_keys[starts])
+        self.starts = constant(np.append(starts, len(sorted_keys)).astype(np.int32))
+
+    def _ranges(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        found, ranks = self.keys.find(keys)
+        starts = tf.gather(read(self.starts), ranks)
+        return found, starts, tf.gather(read(self.starts), ranks + 1) - starts
+
+    def rows(self, keys: tf.Tensor, limit: int | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """Every match, or each key's first `limit`, as (which key, row)."""
+        found, starts, counts = self._ranges(keys)
+        which, rows = expand(starts, counts if limit is None else tf.minimum(counts, limit))
+        return tf.gather(found, which), rows
+
+    def sizes(self, keys: tf.Tensor) -> tf.Tensor:
+        found, _, counts = self._ranges(keys)
+        return tf.math.unsorted_segment_sum(counts, found, tf.size(keys))
+
+
+def key(high: tf.Tensor, low: tf.Tensor, base: int) -> tf.Tensor:
+    return tf.cast(high, tf.int64) * base + tf.cast(low, tf.int64)
+
+
+class Lookup:
+    """A float for each of some sorted int64 keys, and 0 for any other."""
+
+    def __init__(self, sorted_keys: np.ndarray, values: np.ndarray) -> None:
+        self.keys, self.values = KeySet.of(sorted_keys), constant(values)
+
+    def __call__(self, keys: tf.Tensor) -> tf.Tensor:
+        found, ranks = self.keys.find(keys)
+        return tf.scatter_nd(found[:, None], tf.gather(read(self.values), ranks), tf.shape(keys))

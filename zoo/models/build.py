@@ -1,0 +1,26 @@
+"""From settings and sizes to a model."""
+
+from zoo.models.model import KnowledgeModel
+from zoo.models.path_encoders import BasicEncoder, ConvEncoder, PathEncoder
+from zoo.models.registry import make_scorer
+from zoo.settings import Settings, Sizes
+
+
+def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> KnowledgeModel:
+    """A model whose tables start at `scale`; the default, zero, is the quickest to load weights into."""
+    stretch = settings.preset == "tuned"
+    scorer = make_scorer(settings.model, settings.dimension, contexts=sizes.contexts, stretch=stretch)
+    encoder: PathEncoder | None = None
+    if settings.text == "basic":
+        encoder = BasicEncoder(sizes.words, scorer.relation_width, scale)
+    elif settings.text == "conv":
+        encoder = ConvEncoder(sizes.words, scorer.relation_width, settings.word_dimension, settings.filters)
+    return KnowledgeModel(
+        scorer,
+        sizes.entities,
+        sizes.relations,
+        reciprocal=settings.reciprocal,
+        encoder=encoder,
+        pair_count=sizes.pairs,
+        scale=scale,
+    )

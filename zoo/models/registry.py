@@ -1,0 +1,49 @@
+"""The models by name."""
+
+from typing import Any
+
+from ingest.errors import KbzooError
+from zoo.models.cake import CAKE
+from zoo.models.complex import ComplEx
+from zoo.models.distmult import DistMult
+from zoo.models.e import E
+from zoo.models.f import F
+from zoo.models.rotate import RotatE
+from zoo.models.scorer import Scorer
+from zoo.models.sum import Sum
+from zoo.models.transe import TransE
+from zoo.models.transh import TransH
+
+SCORERS: dict[str, type[Scorer]] = {
+    "f": F,
+    "e": E,
+    "distmult": DistMult,
+    "complex": ComplEx,
+    "transe": TransE,
+    "transh": TransH,
+    "rotate": RotatE,
+    "cake": CAKE,
+}
+
+
+def register(name: str, scorer: type[Scorer]) -> None:
+    """Make your own scorer available as `model=name`, in this process."""
+    SCORERS[name.lower()] = scorer
+
+
+def scorer_classes(model: str) -> list[type[Scorer]]:
+    """The classes that a name such as `e+distmult` adds up."""
+    try:
+        return [SCORERS[name] for name in model.split("+")]
+    except KeyError as error:
+        raise KbzooError(
+            f"unknown model {error}: choose from {', '.join(SCORERS)}, or a sum such as e+distmult. "
+            "Your own model needs kbzoo.register first"
+        ) from None
+
+
+def make_scorer(model: str, dimension: int, **cake_options: Any) -> Scorer:
+    parts = [
+        cls(dimension, **(cake_options if issubclass(cls, CAKE) else {})) for cls in scorer_classes(model)
+    ]
+    return parts[0] if len(parts) == 1 else Sum(parts)

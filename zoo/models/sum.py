@@ -1,0 +1,42 @@
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
+
+
+@serializable
+class Sum(Scorer):
+    """The sum of several models' scores. They share entity vectors and split the relation's row."""
+
+    def __init__(self, parts: Sequence[Scorer], **kwargs: Any) -> None:
+        super().__init__(parts[0].dimension, **kwargs)
+        self.parts = list(parts)
+        self.uses_pairs = any(part.uses_pairs for part in parts)
+        self.contexts = max(part.contexts for part in parts)
+
+    @property
+    def relation_width(self) -> int:
+        return sum(part.relation_width for part in self.parts)
+
+    def _shares(self, relation: Tensor) -> Iterator[tuple[Scorer, Tensor]]:
+        start = 0
+        for part in self.parts:
+            yield part, relation[:, start : start + part.relation_width]
+            start += part.relation_width
+
+    def score(self, query: Query, candidates: Candidates) -> Tensor:
+        shares = self._shares(query.relation)
+        return sum(part.score(query._replace(relation=share), candidates) for part, share in shares)
+
+    def invert(self, relation: Tensor) -> Tensor:
+        return ops.concatenate([part.invert(share) for part, share in self._shares(relation)], axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "parts": keras.saving.serialize_keras_object(list(self.parts))}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Sum":
+        return cls(**{**config, "parts": keras.saving.deserialize_keras_object(config["parts"])})

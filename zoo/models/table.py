@@ -1,0 +1,28 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from zoo.models.scorer import Tensor, serializable
+
+
+@serializable
+class Table(keras.layers.Layer):
+    """One vector per id. Unlike `Embedding`, gathering costs the same whatever the number of rows."""
+
+    def __init__(self, rows: int, width: int, scale: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rows, self.width, self.scale = rows, width, scale
+        initializer = keras.initializers.RandomNormal(stddev=scale) if scale else "zeros"
+        self.vectors = self.add_weight((rows, width), initializer, name="vectors")
+
+    def all(self) -> Tensor:
+        return tf.convert_to_tensor(self.vectors.value)
+
+    def call(self, ids: Tensor, training: bool = False) -> Tensor:
+        # Gathering from the variable itself gives row gradients, but makes TensorFlow copy the whole
+        # table at each later `all()`. So only training does it.
+        return tf.gather(self.vectors.value if training else self.all(), ids)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "rows": self.rows, "width": self.width, "scale": self.scale}

@@ -1,0 +1,19 @@
+from keras import ops
+
+from zoo.models.scorer import Candidates, Query, Scorer, Tensor, inner, serializable, squared_distance
+
+
+@serializable
+class TransH(Scorer):
+    """f(s, r, o) = −‖x − (w_r · x) w_r‖² with x = s + r − o and ‖w_r‖ = 1, from Wang et al. (2014)."""
+
+    relation_vectors = 2
+
+    def score(self, query: Query, candidates: Candidates) -> Tensor:
+        translation, normal = ops.split(query.relation, 2, axis=-1)
+        moved, normal = query.subject + translation, ops.normalize(normal)
+        along = ops.sum(normal * moved, axis=-1, keepdims=True) - inner(normal, candidates.vector)
+        return ops.square(along) - squared_distance(moved, candidates.vector)
+
+    def invert(self, relation: Tensor) -> Tensor:
+        return -relation

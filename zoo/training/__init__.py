@@ -1,0 +1,1 @@
+"""Batches, losses, the row-sparse optimiser, presets and the fit."""

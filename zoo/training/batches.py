@@ -1,0 +1,125 @@
+"""Training batches. Each is a pure function of the seed and its step, so a fit can resume anywhere."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.facts import directed, question_keys
+
+
+class Questions(NamedTuple):
+    entity: tf.Tensor  # [B]
+    relation: tf.Tensor  # [B] directed relations, or [B, L] tokens of paths
+    backward: tf.Tensor  # [B]: the subject is asked for
+    answers: tf.Tensor  # [B, A], padded with the first
+    weights: tf.Tensor  # [B, A]: 1, or 0 for padding
+
+
+class Negatives(NamedTuple):
+    ids: tf.Tensor  # [M]
+    log_expected: tf.Tensor  # [M]: log of how often each is expected in a sample
+
+
+class QuestionRows:
+    """Triples as rows of one question and up to `width` of its answers, which share one softmax.
+
+    With `tokens`, relations are paths and batches hold their tokens.
+    """
+
+    def __init__(
+        self,
+        triples: np.ndarray,
+        relation_count: int,
+        width: int,
+        seed: int,
+        tokens: np.ndarray | None = None,
+    ) -> None:
+        questions = directed(triples, relation_count)
+        keys = question_keys(questions, relation_count)
+        order = np.random.default_rng(seed).permutation(len(keys))
+        order = order[np.argsort(keys[order], kind="stable")]
+        questions, position = questions[order], np.arange(len(keys))
+        first = np.maximum.accumulate(np.where(np.diff(keys[order], prepend=-1), position, 0))
+        starts = np.flatnonzero((position - first) % width == 0)
+        self.count, self.answer_count = len(starts), len(keys)
+        self.width, self.relation_count = width, relation_count
+        self.questions = tf.constant(questions)
+        self.starts = tf.constant(np.append(starts, len(keys)), tf.int32)
+        self.tokens = None if tokens is None else tf.constant(tokens)
+
+    def batch(self, step: tf.Tensor, size: int, seed: int) -> Questions:
+        position = step * size + tf.range(size, dtype=tf.int64)
+        seeds = tf.stack([position // self.count, tf.fill([size], tf.constant(seed, tf.int64))], axis=1)
+        # The op permutes by the low bits of what it is given, so each pass gets a well-mixed seed.
+        seeds = tf.gather(seeds, [0, 1, 1], axis=1) * [2654435761, 40503, 1] + [1, 2, 3]
+        row = tf.raw_ops.RandomIndexShuffle(
+            index=position % self.count, seed=seeds % 2**32, max_index=np.int64(self.count - 1), rounds=8
+        )
+        start, end = tf.gather(self.starts, row)[:, None], tf.gather(self.starts, row + 1)[:, None]
+        slots = start + tf.range(self.width)
+        questions = tf.gather(self.questions, tf.where(slots < end, slots, start))
+        entity, relation = questions[:, 0, 0], questions[:, 0, 1]
+        backward = relation >= self.relation_count
+        if self.tokens is not None:
+            relation = tf.gather(self.tokens, relation % self.relation_count)
+        return Questions(entity, relation, backward, questions[..., 2], tf.cast(slots < end, tf.float32))
+
+
+class NegativeSampler:
+    """Draws one set of negatives for a batch, in proportion to `weights`; all entities if `count` allows."""
+
+    def __init__(self, weights: np.ndarray, count: int, seed: int) -> None:
+        self.count, self.everyone = min(count, len(weights)), count >= len(weights)
+        order = np.random.default_rng(seed).permutation(len(weights))
+        expected = weights[order] * (self.count / weights.sum())
+        self.order = tf.constant(order, tf.int32)
+        self.bounds = tf.constant(np.cumsum(expected, dtype=np.float64)[None, :-1])
+        self.log_expected = tf.constant(np.log(expected), tf.float32)
+
+    def sample(self, step: tf.Tensor, seed: int) -> Negatives:
+        if self.everyone:
+            return Negatives(tf.range(self.count), tf.zeros(self.count))
+        # One draw from each of `count` equal strata: the same expectation as independent draws, less noise.
+        offsets = tf.random.stateless_uniform([self.count], tf.stack([step, seed]), dtype=tf.float64)
+        points = tf.range(self.count, dtype=tf.float64) + offsets
+        drawn = tf.raw_ops.UpperBound(sorted_inputs=self.bounds, values=points[None])[0]
+        return Negatives(tf.gather(self.order, drawn), tf.gather(self.log_expected, drawn))
+
+
+class Batches:
+    """An endless stream of `{"facts", "negatives"}` and, with `text`, `"text"`. An epoch covers the facts."""
+
+    def __init__(
+        self, facts: QuestionRows, text: QuestionRows | None, sampler: NegativeSampler, size: int, seed: int
+    ) -> None:
+        self.facts, self.text, self.sampler, self.seed = facts, text, sampler, seed
+        self.size = min(size, facts.count)
+        self.steps_per_epoch = math.ceil(facts.count / self.size)
+        # However much text there is, it takes no more than half as many rows of a step as the facts.
+        self.text_size = (
+            min(math.ceil(text.count / self.steps_per_epoch), math.ceil(self.size / 2)) if text else 0
+        )
+
+    @property
+    def facts_per_step(self) -> float:
+        return self.size * self.facts.answer_count / self.facts.count
+
+    @property
+    def text_share(self) -> float:
+        """The share of the text that one epoch sees."""
+        return self.text_size * self.steps_per_epoch / self.text.count if self.text else 1.0
+
+    def batch(self, step: tf.Tensor) -> dict[str, Questions | Negatives]:
+        batch: dict[str, Questions | Negatives] = {
+            "facts": self.facts.batch(step, self.size, self.seed),
+            "negatives": self.sampler.sample(step, self.seed),
+        }
+        if self.text:
+            batch["text"] = self.text.batch(step, self.text_size, self.seed)
+        return batch
+
+    def dataset(self, first: int = 0, stride: int = 1) -> tf.data.Dataset:
+        steps = tf.data.Dataset.range(first, np.iinfo(np.int64).max // 2, stride)
+        return steps.map(tf.autograph.experimental.do_not_convert(lambda step: self.batch(step))).prefetch(4)

@@ -1,0 +1,55 @@
+"""What a fit will cost in memory, and how its time is shared out."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ingest.errors import KbzooError
+from zoo.models.registry import make_scorer
+from zoo.settings import Settings
+from zoo.training.data import TrainingData
+
+COPIES = 6  # weights, Adagrad's sums, the validated copy, the best copy, and two in passing
+BASE = 0.6e9  # bytes for batches, compiled code and ranking
+
+
+def check_memory(data: TrainingData, settings: Settings) -> None:
+    """Refuse a model that cannot fit, with the largest dimension that would."""
+    scorer = make_scorer(settings.model, 2, contexts=1)
+    paths = len(data.paths) if settings.text == "basic" else 0
+    rows = data.entity_count + (2 * data.relation_count + paths) * scorer.relation_width / 2
+    if scorer.uses_pairs:
+        rows += len(data.train) + len(data.text) * (settings.text != "none")
+    batch = min(settings.batch_size, 2 * len(data.train))
+    per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
+    fixed = BASE + 16 * batch * min(settings.negatives, data.entity_count)
+    needed, free = fixed + per_dimension * settings.dimension, _free_memory()
+    if needed > free:
+        fitting = int((free - fixed) / per_dimension) // 2 * 2
+        advice = f"dimension {fitting} would fit" if fitting > 0 else "even the smallest would not fit"
+        raise KbzooError(
+            f"dimension {settings.dimension} needs about {needed / 1e9:.1f} GB of memory "
+            f"and {free / 1e9:.1f} GB is free: {advice}"
+        )
+
+
+def _free_memory() -> float:
+    """The least that the machine, the container and `ulimit -v` allow."""
+    process = psutil.Process()
+    free = [psutil.virtual_memory().available]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            free.append(int(Path(limit).read_text()) - process.memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free.append(cap - process.memory_info().vms)
+    return float(min(free))
+
+
+def seconds_after_training(data: TrainingData, settings: Settings, test_count: int) -> float:
+    """An estimate, from two cores, for fitting evidence and probabilities, evaluating and exporting."""
+    ranking = data.entity_count * (settings.dimension * 5e-12 + 1.5e-9)
+    if not settings.evidence:
+        return 3 + 2 * ranking * (test_count + min(len(data.valid), 3000))
+    questions = 2 * (test_count + 1.5 * min(len(data.valid), 12_000) + min(len(data.valid), 3000))
+    return 8 + questions * (ranking + data.entity_count * 3e-9 + 2e-4)

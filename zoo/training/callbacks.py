@@ -1,0 +1,127 @@
+"""The schedule, validation, early stopping and progress of a fit."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from tqdm import tqdm
+
+from ingest.errors import KbzooError
+from zoo.models.model import KnowledgeModel
+
+log = logging.getLogger("kbzoo")
+Logs = dict[str, Any]
+DECAY_STARTS = 0.5
+CHECKS = 12  # validations in a whole schedule
+
+
+class Schedule(keras.callbacks.Callback):
+    """Holds the learning rate for half of `steps` or `seconds`, lowers it linearly to zero, and stops."""
+
+    def __init__(self, rate: float, steps: int | None, seconds: float | None, warm_up: float = 0) -> None:
+        super().__init__()
+        self.rate, self.steps, self.seconds, self.warm_up = rate, steps, seconds, warm_up
+        self.step, self.elapsed, self.progress = 0, 0.0, 0.0
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.started = time.monotonic() - self.elapsed
+        self._set_rate()
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        assert logs is not None
+        if not math.isfinite(logs["loss"]):
+            raise KbzooError(
+                f"the loss became {logs['loss']} at step {self.step + 1}: "
+                f"try a learning_rate below {self.rate:g}, or a smaller scale"
+            )
+        self.step, self.elapsed = self.step + 1, time.monotonic() - self.started
+        self.progress = min(
+            self.step / self.steps if self.steps else self.elapsed / (self.seconds or 1e-9), 1
+        )
+        self._set_rate()
+        self.model.stop_training |= self.progress == 1
+
+    def _set_rate(self) -> None:
+        rising = self.progress / self.warm_up if self.warm_up else 1
+        self.model.optimizer.learning_rate = self.rate * min(
+            rising, (1 - self.progress) / (1 - DECAY_STARTS), 1
+        )
+
+
+class Validation(keras.callbacks.Callback):
+    """At even marks of the schedule, copies the weights into `snapshot` and calls `measure` for its MRR.
+
+    Keeps the best weights, and leaves them in `snapshot`. Stops after `patience` marks without a new best,
+    counted once the rate decays. Without `measure`, the last weights count as the best.
+    """
+
+    def __init__(
+        self, schedule: Schedule, snapshot: KnowledgeModel, measure: Callable[[], float] | None, patience: int
+    ) -> None:
+        super().__init__()
+        self.schedule, self.snapshot, self.measure, self.patience = schedule, snapshot, measure, patience
+        self.history: list[Logs] = []
+        self.best: list[Any] = []
+        self.losses: list[float] = []
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        assert logs is not None
+        self.losses.append(float(logs["loss"]))
+        last = self.history[-1]["progress"] if self.history else 0
+        if int(self.schedule.progress * CHECKS) > int(last * CHECKS):
+            self.check()
+
+    def check(self) -> None:
+        weights = self.model.model.get_weights()
+        self.snapshot.set_weights(weights)
+        mrr, schedule = self.measure() if self.measure else None, self.schedule
+        if mrr is None or all(mrr >= record["valid_mrr"] for record in self.history):
+            self.best = weights
+        loss, self.losses = sum(self.losses) / len(self.losses), []
+        position = {"step": schedule.step, "seconds": schedule.elapsed, "progress": schedule.progress}
+        self.history.append({**position, "loss": loss, "valid_mrr": mrr})
+        if mrr is not None:
+            best = max(reversed(self.history), key=lambda record: record["valid_mrr"])
+            waited = sum(record["progress"] > max(best["progress"], DECAY_STARTS) for record in self.history)
+            self.model.stop_training |= waited >= self.patience
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        if logs is not None and self.history and self.measure:
+            logs["val_mrr"] = self.history[-1]["valid_mrr"]
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        if self.losses:  # stopped between marks
+            self.check()
+        self.snapshot.set_weights(self.best)
+
+
+class Progress(keras.callbacks.Callback):
+    """A bar on stderr with loss, validation MRR and time left; off a terminal, a line per validation."""
+
+    def __init__(self, schedule: Schedule, validation: Validation) -> None:
+        super().__init__()
+        self.schedule, self.validation = schedule, validation
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        layout = "fit {percentage:3.0f}% |{bar:20}| {remaining} left{postfix}"
+        self.bar = tqdm(total=1, initial=self.schedule.progress, bar_format=layout, disable=None, smoothing=0)
+        self.shown = len(self.validation.history)
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        assert logs is not None
+        history, schedule = self.validation.history, self.schedule
+        status = f"loss {logs['loss']:.3f}"
+        if history and history[-1]["valid_mrr"] is not None:
+            status += f", validation MRR {history[-1]['valid_mrr']:.3f}"
+        if not self.bar.disable:
+            self.bar.set_postfix_str(status, refresh=False)
+            self.bar.update(schedule.progress - self.bar.n)
+        elif len(history) > self.shown:
+            self.shown, left = len(history), schedule.elapsed * (1 / schedule.progress - 1)
+            log.info("fit %3.0f%%: %s, %.0f s left", 100 * schedule.progress, status, left)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        self.bar.close()

@@ -1,0 +1,104 @@
+"""The state of an unfinished fit, kept in one file that is replaced whole."""
+
+import json
+import signal
+import threading
+import time
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from ingest import storage
+from ingest.errors import KbzooError
+from zoo.training.callbacks import Logs, Schedule, Validation
+
+FOLDER = ".kbzoo-checkpoints"
+OVERHEAD = 0.05  # the share of the time that saving may take
+
+
+def checkpoint_file(parent: Path, job: Mapping[str, Any]) -> Path:
+    return parent / FOLDER / f"{zlib.crc32(json.dumps(job, sort_keys=True).encode()):08x}.npz"
+
+
+def _state(file: Path) -> dict[str, Any]:
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            return dict(json.loads(str(arrays["state"])))
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise KbzooError(f"the checkpoint {file} is damaged: delete it and fit again") from error
+
+
+def unfinished_job(parent: Path, job: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The newest job with a checkpoint that agrees with all that `job` specifies."""
+    for file in sorted((parent / FOLDER).glob("*.npz"), key=lambda file: -file.stat().st_mtime_ns):
+        stored = _state(file)["job"]
+        if job.items() <= stored.items():
+            return dict(stored)
+    return None
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """Saves after validations. Ctrl-C saves and ends the fit after its step; a second one ends it at once."""
+
+    def __init__(
+        self, file: Path, job: Mapping[str, Any], schedule: Schedule, validation: Validation
+    ) -> None:
+        super().__init__()
+        self.file, self.job, self.schedule, self.validation = file, job, schedule, validation
+        self.interrupted, self.next_save = False, 0.0
+
+    def restore(self, trainer: keras.Model) -> None:
+        state = _state(self.file)
+        with np.load(self.file, allow_pickle=False) as arrays:
+            for i, variable in enumerate(_variables(trainer)):
+                variable.assign(arrays[f"now{i}"])
+            self.validation.best = [arrays[f"best{i}"] for i in range(state["best"])]
+        self.schedule.step, self.schedule.elapsed, self.schedule.progress = state["position"]
+        self.validation.history, self.validation.losses = state["history"], state["losses"]
+
+    def save(self) -> None:
+        started, schedule, validation = time.monotonic(), self.schedule, self.validation
+        state = {
+            "job": self.job,
+            "position": (schedule.step, schedule.elapsed, schedule.progress),
+            "history": validation.history,
+            "losses": validation.losses,
+            "best": len(validation.best),
+        }
+        arrays = {f"now{i}": variable.numpy() for i, variable in enumerate(_variables(self.model))}
+        arrays |= {f"best{i}": values for i, values in enumerate(validation.best)}
+        with storage.scratch(self.file.parent) as stage:
+            np.savez(stage / "state.npz", state=json.dumps(state), **arrays)
+            (stage / "state.npz").replace(self.file)
+        self.next_save = started + (time.monotonic() - started) / OVERHEAD
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.handles_interrupts = threading.current_thread() is threading.main_thread()
+        if self.handles_interrupts:
+            self.previous_handler = signal.signal(signal.SIGINT, self._interrupt)
+
+    def _interrupt(self, *_: Any) -> None:
+        self.interrupted = True
+        self.release()
+
+    def release(self) -> None:
+        """Give Ctrl-C back to the program."""
+        if getattr(self, "handles_interrupts", False):
+            signal.signal(signal.SIGINT, self.previous_handler)
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        just_validated = not self.validation.losses
+        if self.interrupted or (
+            just_validated and not self.model.stop_training and time.monotonic() > self.next_save
+        ):
+            self.save()
+        self.model.stop_training |= self.interrupted
+
+
+def _variables(trainer: keras.Model) -> list[keras.Variable]:
+    return [*trainer.model.weights, *trainer.optimizer.variables]

@@ -1,0 +1,54 @@
+"""CAKE's contexts: a topic model with one document per entity, of its relations and neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+import tomotopy
+
+from zoo.facts import directed
+
+MAX_DOCUMENT = 256  # facts; a hub's document is a sample
+TOKEN_VISITS = 4e7  # how long Gibbs sampling runs, within the bounds on sweeps below
+
+
+class Contexts(NamedTuple):
+    mixtures: np.ndarray  # θ: [entities, contexts], rows sum to 1
+    entity_topics: np.ndarray  # φ: [entities, contexts]
+    relation_topics: np.ndarray  # φ: [directed relations, contexts]; with the above, columns sum to 1
+
+
+def fit_contexts(
+    train: np.ndarray, entity_count: int, relation_count: int, count: int | str, seed: int
+) -> Contexts:
+    """LDA with `count` contexts, or HDP, which picks the count."""
+    questions = directed(train, relation_count)
+    questions = questions[np.random.default_rng(seed).permutation(len(questions))]
+    questions = questions[np.argsort(questions[:, 0], kind="stable")]
+    owners, starts = np.unique(questions[:, 0], return_index=True)  # tomotopy would skip empty documents
+    words = np.stack([questions[:, 2], entity_count + questions[:, 1]], axis=1)
+    if count == "hdp":
+        model = tomotopy.HDPModel(initial_k=16, seed=seed)
+    else:
+        model = tomotopy.LDAModel(k=int(count), seed=seed)
+    for document in np.split(words, starts[1:]):
+        model.add_doc(list(map(str, document[:MAX_DOCUMENT].ravel().tolist())))
+    model.train(0, workers=1)  # it repeats only with one worker
+    sweeps = int(np.clip(TOKEN_VISITS / model.num_words, 10, 200))
+    model.train(sweeps // 2 if count == "hdp" else sweeps, workers=1)
+
+    topics = np.concatenate([document.topics for document in model.docs])
+    live, topics = np.unique(topics, return_inverse=True)  # HDP counts dead topics too
+    tokens = np.array(list(model.vocabs), np.int64)[np.concatenate([doc.words for doc in model.docs])]
+    documents = np.repeat(owners, [len(document.words) for document in model.docs])
+
+    def tally(rows: np.ndarray, height: int) -> np.ndarray:
+        ones = np.ones(len(rows), np.float32)
+        return scipy.sparse.coo_array((ones, (rows, topics)), (height, len(live))).toarray()
+
+    mixtures = tally(documents, entity_count) + 0.1
+    weights = tally(tokens, entity_count + 2 * relation_count) + model.eta
+    weights /= weights.sum(axis=0)
+    return Contexts(
+        mixtures / mixtures.sum(axis=1, keepdims=True), weights[:entity_count], weights[entity_count:]
+    )

@@ -1,0 +1,117 @@
+"""Setting up and running `keras.Model.fit` for one model."""
+
+from collections.abc import Callable, Sequence
+
+import keras
+import numpy as np
+
+from zoo.evaluation.ranking import Ranker
+from zoo.facts import KnownAnswers, directed
+from zoo.models.build import build_model
+from zoo.models.cake import CAKE
+from zoo.models.registry import scorer_classes
+from zoo.settings import Settings, Sizes
+from zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from zoo.training.callbacks import Progress, Schedule, Validation
+from zoo.training.data import TrainingData
+from zoo.training.devices import Devices
+from zoo.training.optimizer import RowAdagrad
+from zoo.training.trainer import Objective, Trainer
+
+UNIFORM_CONTEXTS = 32
+WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
+
+
+class EmbeddingFit:
+    """A model ready to train. After `run`, `result` holds its best weights."""
+
+    def __init__(self, data: TrainingData, settings: Settings, devices: Devices, warm: bool = False) -> None:
+        self.data, self.settings, self.devices = data, settings, devices
+        keras.utils.set_random_seed(settings.seed)
+        self.batches = _batches(data, settings)
+        classes = scorer_classes(settings.model)
+        pairs = _seen_pairs(data, settings) if any(cls.uses_pairs for cls in classes) else np.empty(0)
+        contexts, context_count = None, 0
+        if any(issubclass(cls, CAKE) for cls in classes):
+            context_count = UNIFORM_CONTEXTS
+            if settings.contexts != "uniform":
+                from zoo.training.contexts import fit_contexts
+
+                counts = data.entity_count, data.relation_count
+                contexts = fit_contexts(data.train, *counts, settings.contexts, settings.seed)
+                context_count = contexts.mixtures.shape[1]
+        words = (
+            0 if settings.text == "none" else len(data.paths if settings.text == "basic" else data.words) + 2
+        )
+        self.sizes = Sizes(data.entity_count, data.relation_count, words, len(pairs), context_count)
+
+        self.model = build_model(settings, self.sizes, settings.scale)
+        if len(pairs):
+            self.model.pair_keys.fill(pairs)
+        if contexts:
+            self.model.set_contexts(*contexts)
+        self.trainer = Trainer(self.model, self._objective())
+        l2 = settings.l2 / (2 * len(data.train))  # the loss is a mean over the facts' two directions
+        optimizer = RowAdagrad(settings.learning_rate, l2=l2)
+        optimizer.build(self.model.trainable_weights)
+        self.trainer.compile(optimizer, jit_compile=False)
+
+        self.result = build_model(settings, self.sizes)
+        steps = settings.epochs * self.batches.steps_per_epoch if settings.epochs else None
+        self.schedule = Schedule(settings.learning_rate, steps, settings.time, WARM_UP if warm else 0)
+        self.validation = Validation(self.schedule, self.result, self._measure(), settings.patience)
+
+    def _objective(self) -> Objective:
+        settings, batches = self.settings, self.batches
+        return Objective(
+            answers_per_step=batches.facts_per_step,
+            text_weight=settings.tau / (batches.text_share if settings.preset == "paper" else 1),
+            n3=settings.n3,
+            relation_weight=settings.relation_weight,
+            kappa=settings.kappa,
+            product_dtype="bfloat16" if settings.mixed_precision else "float32",
+        )
+
+    def _measure(self) -> Callable[[], float] | None:
+        """MRR on a sample of validation facts, sized so that it costs little beside the training."""
+        data = self.data
+        if not len(data.valid):
+            return None
+        size = int(np.clip(2e7 / data.entity_count, 200, 2000))
+        sample = directed(np.random.default_rng(0).permutation(data.valid)[:size], data.relation_count)
+        facts = np.concatenate([data.train, data.valid])
+        relevant = np.isin(facts[:, ::2], sample[:, 0]).any(axis=1)
+        ranker = Ranker(
+            self.result.score, KnownAnswers(facts[relevant], data.relation_count), data.entity_count
+        )
+        return lambda: float(np.mean(1 / ranker(sample)))
+
+    def run(self, callbacks: Sequence[keras.callbacks.Callback] = ()) -> None:
+        step, length = self.schedule.step, self.batches.steps_per_epoch
+        self.trainer.fit(
+            self.batches.dataset(step),
+            initial_epoch=step // length,
+            epochs=self.settings.epochs or 2**31 - 1,
+            steps_per_epoch=length,
+            callbacks=[self.schedule, self.validation, Progress(self.schedule, self.validation), *callbacks],
+            shuffle=False,
+            verbose=0,
+        )
+
+
+def _batches(data: TrainingData, settings: Settings) -> Batches:
+    facts = QuestionRows(data.train, data.relation_count, settings.answers, settings.seed)
+    text = None
+    if settings.text != "none":
+        whole_paths = np.arange(len(data.paths), dtype=np.int32)[:, None] + 2
+        tokens = whole_paths if settings.text == "basic" else data.tokens
+        text = QuestionRows(data.text, len(data.paths), 1, settings.seed, tokens)
+    sampler = NegativeSampler(
+        (data.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
+    )
+    return Batches(facts, text, sampler, settings.batch_size, settings.seed)
+
+
+def _seen_pairs(data: TrainingData, settings: Settings) -> np.ndarray:
+    triples = data.train if settings.text == "none" else np.concatenate([data.train, data.text])
+    return np.unique(triples[:, 0].astype(np.int64) * data.entity_count + triples[:, 2])

@@ -1,0 +1,97 @@
+"""Starting from an earlier run, on a dataset that has since changed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
+from ingest.errors import KbzooError
+from zoo.facts import is_among
+from zoo.models.model import KnowledgeModel
+from zoo.models.table import Table
+from zoo.run import Run
+
+SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
+
+
+def inherited_settings(earlier: Run, overrides: dict[str, Any]) -> dict[str, Any]:
+    shape = {name: getattr(earlier.settings, name) for name in SHAPING}
+    for name in shape.keys() & overrides.keys():
+        if shape[name] != overrides[name]:
+            raise KbzooError(
+                f"{earlier.folder} has {name} {shape[name]}, so a fit from it cannot have {overrides[name]}"
+            )
+    return {**shape, "text_evidence": earlier.settings.text_evidence, **overrides}
+
+
+def new_rows(old: pl.Series, new: pl.Series) -> np.ndarray:
+    """For each of `old`, its row in `new`, or −1."""
+    return old.cast(pl.Enum(new), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def renumbered(triples: np.ndarray, source: Dataset, target: Dataset) -> np.ndarray:
+    """Those of `source`'s `triples` whose names `target` has, in its numbering."""
+    entities, relations = (
+        new_rows(source.column(t, "id"), target.column(t, "id")) for t in ("entities", "relations")
+    )
+    moved = np.stack([entities[triples[:, 0]], relations[triples[:, 1]], entities[triples[:, 2]]], axis=1)
+    return moved[(moved >= 0).all(axis=1)]
+
+
+def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason: str) -> Dataset:
+    """Copy `dataset`, moving the held-out facts among `into_train` to train; `reason` is why, if none are left."""
+    tables: dict[str, Any] = {name: dataset.scan(name) for name in SCHEMAS}
+    for split in ("valid", "test"):
+        moved = pl.Series(is_among(dataset.triples(split), into_train))
+        facts = dataset.table(split)
+        tables["train"], tables[split] = (
+            pl.concat([tables["train"], facts.filter(moved).lazy()]),
+            facts.filter(~moved),
+        )
+    counts = {split: tables[split].lazy().select(pl.len()).collect().item() for split in SPLITS}
+    summary = {**dataset.summary, "triples": counts}
+    if not (counts["valid"] and counts["test"]):
+        summary["unsplit_reason"] = summary.get("unsplit_reason") or reason
+    folder.mkdir()
+    write_tables(folder, tables, summary)
+    return Dataset(folder)
+
+
+def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Series) -> None:
+    """Copy into `model` the rows of the entities, relations, words and pairs that it shares with `earlier`."""
+    old = earlier.model
+    entities = new_rows(earlier.entities["id"], dataset.column("entities", "id"))
+    relations = new_rows(earlier.relations["id"], dataset.column("relations", "id"))
+    if model.reciprocal:
+        relations = np.append(relations, np.where(relations < 0, -1, relations + model.relation_count))
+    _copy(old.entities, model.entities, entities)
+    _copy(old.relations, model.relations, relations)
+    if old.encoder is not None and model.encoder is not None:
+        whole_paths = earlier.settings.text == "basic"
+        names = (
+            [d.column("paths", "path") for d in (earlier.dataset, dataset)]
+            if whole_paths
+            else [earlier.words, words]
+        )
+        rows = new_rows(*names)
+        _copy(old.encoder.words, model.encoder.words, np.append([0, 1], np.where(rows < 0, -1, rows + 2)))
+        for source, target in zip(old.encoder.dense_weights, model.encoder.dense_weights, strict=True):
+            target.assign(source)
+    if model.scorer.uses_pairs:
+        subject, object = (
+            entities[end] for end in np.divmod(old.pair_keys.keys.numpy()[:-1], old.entity_count)
+        )
+        keys = np.where(
+            (subject < 0) | (object < 0), -1, subject.astype(np.int64) * model.entity_count + object
+        )
+        known = model.pair_keys.keys.numpy()
+        rows = np.searchsorted(known, keys)
+        _copy(old.pairs, model.pairs, np.where(known[rows] == keys, rows, -1))
+
+
+def _copy(source: Table, target: Table, rows: np.ndarray) -> None:
+    vectors = target.vectors.numpy()
+    vectors[rows[rows >= 0]] = source.vectors.numpy()[rows >= 0]
+    target.vectors.assign(vectors)
