@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import kbzoo
+import zoo  # noqa: F401  sets TensorFlow's environment before any test module imports it
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def example_dataset(tmp_path_factory):
+    return kbzoo.ingest(ROOT / "corpus", out=tmp_path_factory.mktemp("example") / "dataset")
+
+
+@pytest.fixture(scope="session")
+def example_run(example_dataset, tmp_path_factory):
+    """The default model, with text, evidence and probabilities."""
+    return kbzoo.fit(example_dataset, out=tmp_path_factory.mktemp("example") / "run", export=False, epochs=15)
+
+
+@pytest.fixture(scope="session")
+def make_dataset(tmp_path_factory):
+    """Builds a dataset from lists of rows, given by the stems of a corpus folder."""
+
+    def make(**files):
+        corpus = tmp_path_factory.mktemp("corpus")
+        for stem, rows in files.items():
+            (corpus / f"{stem}.tsv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+        return kbzoo.ingest(corpus, out=tmp_path_factory.mktemp("made") / "dataset")
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def clubs():
+    """Shuffled facts with a pattern to learn: people in one club share a city, a sport and their friends."""
+    rng = np.random.default_rng(0)
+    facts = set()
+    for person in range(120):
+        club = person % 10
+        facts |= {(f"p{person}", relation, f"{relation}{club}") for relation in ("club", "city", "sport")}
+        facts |= {(f"p{person}", "knows", f"p{10 * other + club}") for other in rng.choice(12, 3)}
+    return pl.DataFrame(sorted(facts), orient="row").sample(fraction=1, shuffle=True, seed=0).rows()
+
+
+@pytest.fixture(scope="session")
+def clubs_dataset(make_dataset, clubs):
+    return make_dataset(train=clubs[120:], valid=clubs[:60], test=clubs[60:120])
