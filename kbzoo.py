@@ -30,10 +30,14 @@ if TYPE_CHECKING:
     from zoo.models.transh import TransH as TransH
     from zoo.run import Run as Run
     from zoo.run import open_run as open_run
+    from zoo.serving.declined import Declined as Declined
     from zoo.serving.export import export as export
+    from zoo.serving.server import Server as Server
+    from zoo.serving.server import serve as serve
     from zoo.settings import Settings as Settings
     from zoo.training.fit import fit as fit
     from zoo.training.optimizer import RowAdagrad as RowAdagrad
+    from zoo.training.tune import tune as tune
 
 
 def _modules() -> dict[str, str]:

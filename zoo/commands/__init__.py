@@ -5,7 +5,8 @@ import click
 from zoo.commands.asking import predict_command, score_command
 from zoo.commands.evaluate import evaluate_command
 from zoo.commands.fit import fit_command
-from zoo.commands.serving import export_command
+from zoo.commands.serving import export_command, serve_command
+from zoo.commands.tune import tune_command
 
 COMMANDS: list[click.Command] = [
     fit_command,
@@ -13,4 +14,6 @@ COMMANDS: list[click.Command] = [
     predict_command,
     score_command,
     export_command,
+    serve_command,
+    tune_command,
 ]

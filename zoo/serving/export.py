@@ -1,29 +1,69 @@
 """Publishing a run as the next version of a SavedModel."""
 
+import logging
 from pathlib import Path
 
 import tensorflow as tf
 
 from ingest import storage
 from ingest.errors import KbzooError
-from zoo.run import RunLike, open_run
+from zoo.run import Run, RunLike, open_run
+from zoo.serving import warm_up
+from zoo.serving.gate import require_better
+from zoo.serving.provenance import write_provenance
+from zoo.serving.servable import EXTRAS, version_folders
 from zoo.serving.signatures import Signatures
+from zoo.serving.stock_ops import unlisted_ops
 
+log = logging.getLogger("kbzoo")
 SAVED_MODELS = Path("saved_models")
 
 
 def export(
-    run: RunLike = None, *, to: str | Path | None = None, top: int = 10, keep_known: bool = False
+    run: RunLike = None,
+    *,
+    to: str | Path | None = None,
+    top: int = 10,
+    keep_known: bool = False,
+    if_better: bool = False,
 ) -> Path:
-    """Write the next version under `to` (by default `saved_models/<dataset>-<model>`), and return its folder."""
+    """Write the next version under `to` (by default `saved_models/<dataset>-<model>`), and return its folder.
+
+    With `if_better`, raise `Declined` and write nothing unless the run beats the highest version there.
+    """
     if top < 1:
         raise KbzooError(f"top must be at least 1, not {top}")
     run = open_run(run)
     parent = SAVED_MODELS / run.name if to is None else Path(to)
-    signatures = Signatures(run, top, keep_known).all()
+    if parent.is_file() or (parent / "saved_model.pb").exists() or storage.kind_of(parent):
+        raise KbzooError(f"{parent} is not a folder of versions: name one, or a new folder, with --to")
+    beaten = _beat_highest(run, parent, None) if if_better else None
+    with storage.scratch(parent) as stage:
+        _write(run, stage, top, keep_known)
+        if if_better:  # another export may have published in the meantime
+            _beat_highest(run, parent, beaten)
+        return storage.publish_next(stage, parent)
+
+
+def _beat_highest(run: Run, parent: Path, beaten: Path | None) -> Path | None:
+    highest = next(iter(version_folders(parent)), None)
+    if highest and highest != beaten:
+        require_better(run, highest)
+    return highest
+
+
+def _write(run: Run, folder: Path, top: int, keep_known: bool) -> None:
+    signatures = Signatures(run, top, keep_known)
+    functions = signatures.all()
     # Bare variables only: a Keras model inside the saved object reloads in Python and fails in TF Serving.
     root = tf.Module()
-    root.tables = list({id(v): v for function in signatures.values() for v in function.variables}.values())
-    with storage.scratch(parent) as stage:
-        tf.saved_model.save(root, str(stage), signatures)
-        return storage.publish_next(stage, parent)
+    root.tables = list({id(v): v for function in functions.values() for v in function.variables}.values())
+    try:
+        tf.saved_model.save(root, str(folder), functions)
+        (folder / EXTRAS).mkdir()
+        warm_up.write_requests(run, folder)
+    except tf.errors.OpError as error:
+        raise KbzooError(f"cannot write the SavedModel: {error.message}") from error
+    write_provenance(run, folder, {"top": signatures.top, "keep_known": keep_known})
+    if ops := unlisted_ops(folder):
+        log.warning("The export uses ops that have not been checked for TF Serving: %s", ", ".join(ops))

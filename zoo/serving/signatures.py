@@ -1,6 +1,5 @@
 """The SavedModel's functions: ids in, ids and names out. A bad row spoils only itself."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 import tensorflow as tf
 
 from ingest.path_syntax import PATH_PATTERN
-from zoo.facts import GONE, KnownAnswers, KnownRelations, leave_out
+from zoo.facts import GONE, IDS, KnownAnswers, KnownRelations, leave_out
 from zoo.judge import NO_PROBABILITY
 from zoo.keyset import constant, read
 from zoo.path_vocabulary import graph_token_ids
@@ -17,6 +16,16 @@ from zoo.serving.names import StringIndex, strings
 
 Outputs = dict[str, tf.Tensor]
 TEXTS = tf.TensorSpec([None], tf.string)
+INPUTS = {
+    "serving_default": ("subject", "relation"),
+    "predict_objects": ("subject", "relation"),
+    "predict_subjects": ("relation", "object"),
+    "predict_relations": ("subject", "object"),
+    "score": ("subject", "relation", "object"),
+    "score_entities": ("entity", "relation", "slot"),
+    "embed": ("entity",),
+    "resolve": ("name",),
+}
 
 
 def _first(cells: tf.Tensor, size: tf.Tensor, width: int) -> tf.Tensor:
@@ -48,25 +57,19 @@ class Signatures:
             StringIndex(called["name"]),
             constant(called["row"].to_numpy().astype(np.int32)),
         )
+        self._scores = tf.function(self.predictor.scores, [IDS, IDS], autograph=False)
         self._ask = tf.function(
             self._ask_entities, [TEXTS, TEXTS, tf.TensorSpec([], tf.bool)], autograph=False
         )
 
     def all(self) -> dict[str, Any]:
         """The concrete functions, by signature name."""
-        inputs: dict[Callable[..., Outputs], tuple[str, ...]] = {
-            self.predict_objects: ("subject", "relation"),
-            self.predict_subjects: ("relation", "object"),
-            self.predict_relations: ("subject", "object"),
-            self.score: ("subject", "relation", "object"),
-            self.embed: ("entity",),
-            self.resolve: ("name",),
-        }
         functions = {
-            function.__name__: tf.function(function, autograph=False).get_concrete_function(
+            signature: tf.function(getattr(self, signature), autograph=False).get_concrete_function(
                 *(tf.TensorSpec([None], tf.string, name) for name in names)
             )
-            for function, names in inputs.items()
+            for signature, names in INPUTS.items()
+            if signature != "serving_default"
         }
         return {"serving_default": functions["predict_objects"], **functions}
 
@@ -82,7 +85,7 @@ class Signatures:
         entity = tf.maximum(entity, 0)
         relation = tf.maximum(relation, 0) + tf.cast(backward, tf.int32) * self.model.relation_count
         scores, is_path = self._with_paths(
-            self.predictor.scores(entity, relation), found & ~is_fact, entity, relation_id, backward
+            self._scores(entity, relation), found & ~is_fact, entity, relation_id, backward
         )
         ids, outputs = self._best(
             scores, self.answers, tf.where(is_fact, entity, -1), relation, is_fact | is_path
@@ -165,6 +168,18 @@ class Signatures:
             "probability": tf.where(is_fact, probabilities, tf.where(is_path, NO_PROBABILITY, 0.0)),
             "valid": is_fact | is_path,
         }
+
+    def score_entities(self, entity: tf.Tensor, relation: tf.Tensor, slot: tf.Tensor) -> Outputs:
+        """Every entity's ranking score for the `slot` asked, with nothing left out."""
+        entity, relation, backward = (
+            self.entities.rows(entity),
+            self.relations.rows(relation),
+            slot == "subject",
+        )
+        valid = (entity >= 0) & (relation >= 0) & (backward | (slot == "object"))
+        relation = tf.maximum(relation, 0) + tf.cast(backward, tf.int32) * self.model.relation_count
+        scores = tf.where(valid[:, None], self._scores(tf.maximum(entity, 0), relation), GONE)
+        return {"scores": tf.ensure_shape(scores, [None, self.model.entity_count]), "valid": valid}
 
     def embed(self, entity: tf.Tensor) -> Outputs:
         rows = self.entities.rows(entity)

@@ -1,0 +1,19 @@
+"""The outcome of an export that was asked to publish only a better model, and did not publish."""
+
+from typing import NamedTuple
+
+from ingest.errors import KbzooError
+
+
+class Comparison(NamedTuple):
+    facts: int
+    mrr: float
+    published_mrr: float
+
+
+class Declined(KbzooError):
+    """`comparison` is None if the run could not be compared with the published version."""
+
+    def __init__(self, message: str, comparison: Comparison | None = None) -> None:
+        super().__init__(message)
+        self.comparison = comparison

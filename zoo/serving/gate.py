@@ -1,0 +1,99 @@
+"""Whether a run is better than a published version."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+
+from ingest.errors import KbzooError
+from zoo.evaluation.ranking import TIE, chunks
+from zoo.facts import IDS, KnownAnswers, directed
+from zoo.run import Run
+from zoo.serving.declined import Comparison, Declined
+from zoo.serving.provenance import named_facts, read_provenance
+from zoo.serving.servable import Servable
+
+log = logging.getLogger("kbzoo")
+MIN_FACTS, MAX_FACTS = 10, 5000
+_SLOTS = ["subject", "relation", "object"]
+
+
+def require_better(run: Run, version: Path) -> None:
+    """Raise `Declined` unless the run's MRR is above the version's."""
+    try:
+        comparison = compare(run, version)
+    except (KbzooError, OSError, tf.errors.OpError) as error:
+        raise Declined(
+            f"{run.folder} cannot be compared with {version}: {error}. "
+            "To publish it unchecked, export without --if-better"
+        ) from error
+    figures = (
+        f"MRR {comparison.mrr:.4f} against {comparison.published_mrr:.4f}, "
+        f"on {comparison.facts:,} facts that neither was fitted on"
+    )
+    if not comparison.mrr > comparison.published_mrr:
+        raise Declined(f"{run.folder} is not better than {version}: {figures}", comparison)
+    log.info("%s is better than %s: %s", run.folder, version, figures)
+
+
+def compare(run: Run, version: Path) -> Comparison:
+    """Both models answer the same questions among the entities they share, with the same answers filtered."""
+    their_entities, theirs = read_provenance(version)
+    ours = named_facts(run).collect()
+    facts = _numbered(run, _fair_facts(ours, theirs, their_entities))
+    if len(facts) < MIN_FACTS:
+        raise KbzooError(
+            f"that takes {MIN_FACTS} test facts whose names both know and that neither trained or "
+            f"validated on, and there are {len(facts)}"
+        )
+    count = run.sizes.relations
+    questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
+    known = KnownAnswers(np.concatenate([run.given, _numbered(run, theirs)]), count)
+    their_column = _rows(run.entities["id"], their_entities).fill_null(-1).to_numpy()
+    scores, servable = tf.function(run.predictor.scores, [IDS, IDS], autograph=False), Servable(version)
+
+    ranks = []
+    for chunk in chunks(questions, max(run.sizes.entities, len(their_entities))):
+        entity, relation, answer = chunk.T
+        rivals = np.tile(their_column >= 0, (len(chunk), 1))
+        rivals[tuple(known.cells(tf.constant(entity), tf.constant(relation)).numpy().T)] = False
+        asked = {
+            "entity": run.entities["id"].gather(entity).to_list(),
+            "relation": run.relations["id"].gather(relation % count).to_list(),
+            "slot": np.where(relation < count, "object", "subject").tolist(),
+        }
+        both = scores(entity, relation).numpy(), servable("score_entities", asked)["scores"][:, their_column]
+        ranks.append([_ranks(matrix, answer, rivals) for matrix in both])
+    mrr, published_mrr = np.mean(1 / np.concatenate(ranks, axis=1), axis=1).tolist()
+    return Comparison(len(questions) // 2, mrr, published_mrr)
+
+
+def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Series) -> pl.DataFrame:
+    """Our test facts that the other model can be asked. Validation facts count as seen: they fit the evidence."""
+    seen = pl.concat([ours, theirs]).filter(pl.col("split") != "test")
+    return ours.filter(
+        pl.col("split") == "test",
+        pl.col("subject").is_in(their_entities.implode()),
+        pl.col("object").is_in(their_entities.implode()),
+        pl.col("relation").is_in(theirs["relation"].unique().implode()),
+    ).join(seen, on=_SLOTS, how="anti", maintain_order="left")
+
+
+def _rows(ids: pl.Series, vocabulary: pl.Series) -> pl.Series:
+    return ids.cast(pl.Enum(vocabulary), strict=False).to_physical().cast(pl.Int32)
+
+
+def _numbered(run: Run, facts: pl.DataFrame) -> np.ndarray:
+    """Those of `facts` whose ids the run has, as its row numbers."""
+    tables = run.entities, run.relations, run.entities
+    rows = pl.DataFrame([_rows(facts[slot], table["id"]) for slot, table in zip(_SLOTS, tables, strict=True)])
+    return rows.drop_nulls().to_numpy().reshape(-1, 3)
+
+
+def _ranks(scores: np.ndarray, answer: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """Ties share their mean rank, and a comparison with NaN is lost."""
+    target = scores[np.arange(len(answer)), answer][:, None]
+    gap, tie = scores - target, TIE * np.abs(target)
+    return 1 + (rivals & ~(gap < -tie)).sum(axis=1) - (rivals & (np.abs(gap) <= tie)).sum(axis=1) / 2

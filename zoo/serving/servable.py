@@ -1,0 +1,32 @@
+"""A version of a SavedModel in a graph session, which is how TF Serving loads it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+Columns = Mapping[str, Sequence[str | bytes]]
+EXTRAS = "assets.extra"
+
+
+def version_folders(model_dir: Path) -> list[Path]:
+    """The folders that a server takes for versions, highest first."""
+    folders = (path for path in model_dir.glob("*/") if path.name.isdecimal())
+    return sorted(folders, key=lambda folder: int(folder.name), reverse=True)
+
+
+class Servable:
+    """Any number of threads may call it. Its memory is freed when the last of them lets go."""
+
+    def __init__(self, folder: Path, config: tf.compat.v1.ConfigProto | None = None) -> None:
+        self.folder, self._session = folder, tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        with self._session.graph.as_default():
+            self.signatures = dict(
+                tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder)).signature_def
+            )
+
+    def __call__(self, signature: str, columns: Columns) -> dict[str, np.ndarray]:
+        tensors = self.signatures[signature]
+        feeds = {tensor.name: np.array(columns[name], object) for name, tensor in tensors.inputs.items()}
+        return dict(self._session.run({name: tensor.name for name, tensor in tensors.outputs.items()}, feeds))

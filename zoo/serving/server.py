@@ -1,0 +1,141 @@
+"""A local server with TF Serving's REST calls, for trying an export without Docker."""
+
+import logging
+import re
+import socket
+import threading
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from ingest.errors import KbzooError
+from zoo.serving import rest
+from zoo.serving.servable import Servable
+from zoo.serving.watcher import Watcher
+
+log = logging.getLogger("kbzoo")
+_LOOPBACK = ["127.0.0.1", "localhost"]
+_CALL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18}))?(|/metadata|:predict)")
+
+
+class Server:
+    """Answers at `url` for the length of a `with` block. Port 0 takes a free port.
+
+    `name` is the model's name in URLs, by default that of `model_dir`.
+    """
+
+    def __init__(
+        self,
+        model_dir: str | Path,
+        *,
+        name: str | None = None,
+        host: str = "127.0.0.1",
+        port: int = 8501,
+        max_request_bytes: int = 2**20,
+        poll_seconds: float = 1.0,
+    ) -> None:
+        self.name = name or Path(model_dir).resolve().name
+        if re.search("[/:]", self.name):
+            raise KbzooError(
+                f"a model's name cannot hold / or :, as {self.name!r} does: give one with --name"
+            )
+        if min(max_request_bytes, poll_seconds) <= 0:
+            raise KbzooError("max_request_bytes and poll_seconds must be above 0")
+        self.max_request_bytes, self.poll_seconds = max_request_bytes, poll_seconds
+        self.watcher = Watcher(Path(model_dir))
+        ipv6 = ":" in host
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
+        except (OSError, OverflowError) as error:
+            raise KbzooError(f"cannot listen on port {port} of {host}: {error}") from error
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"[{host}]" if ipv6 else host
+        self.url = f"http://{address}:{listener.getsockname()[1]}/v1/models/{quote(self.name)}"
+
+        app = Starlette(
+            routes=[Route("/{path:path}", self._respond, methods=["GET", "POST"])],
+            # Checking the Host header keeps a web page from reaching a loopback server under its own name.
+            middleware=[Middleware(TrustedHostMiddleware, _LOOPBACK)] if host in _LOOPBACK else [],
+            exception_handlers=dict.fromkeys(
+                (HTTPException, KbzooError, ClientDisconnect, Exception), _error
+            ),
+        )
+        self._http = uvicorn.Server(
+            uvicorn.Config(
+                app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
+            )
+        )
+        self._stopping = threading.Event()
+        self._answering = threading.Thread(target=self._http.run, args=([listener],), daemon=True)
+        self._watching = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._answering.start()
+        self._watching.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._http.should_exit = True
+        self._stopping.set()
+        self._answering.join()
+        self._watching.join()
+
+    def wait(self) -> None:
+        """Block until Ctrl-C, or until another thread leaves the `with` block."""
+        while self._answering.is_alive():
+            self._stopping.wait(0.5)
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(self.poll_seconds):
+            self.watcher.refresh()
+
+    async def _respond(self, request: Request) -> JSONResponse:
+        path = request.scope["path"]
+        call = _CALL.fullmatch(path)
+        if not call or (call[3] == ":predict") != (request.method == "POST"):
+            raise KbzooError(f"Malformed request: {request.method} {path}")
+        name, version, verb = call.groups()
+        servable = self._servable(name, version, is_status=not verb)
+        if verb != ":predict":
+            return JSONResponse(rest.metadata(servable, name) if verb else rest.status(servable))
+        body = bytearray()
+        async for piece in request.stream():
+            body += piece
+            if len(body) > self.max_request_bytes:
+                raise HTTPException(413, f"The request is larger than {self.max_request_bytes} bytes")
+        return await run_in_threadpool(lambda: JSONResponse(rest.predict(servable, bytes(body))))
+
+    def _servable(self, name: str, version: str | None, is_status: bool) -> Servable:
+        servable = self.watcher.current
+        if name == self.name and (version is None or int(version) == int(servable.folder.name)):
+            return servable
+        if is_status:
+            missing = f"version {version}" if version else "any versions"
+            raise HTTPException(404, f"Could not find {missing} of model {name}")
+        asked = f"Specific({name}, {version})" if version else f"Latest({name})"
+        raise HTTPException(404, f"Servable not found for request: {asked}")
+
+
+def _error(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    if isinstance(error, KbzooError | ClientDisconnect):
+        return JSONResponse({"error": str(error)}, 400)
+    return JSONResponse({"error": "Internal error: see the server's log"}, 500)
+
+
+def serve(model_dir: str | Path, **options: Any) -> None:
+    """Serve the highest version in `model_dir` until Ctrl-C, following new ones. `options` are `Server`'s."""
+    with Server(model_dir, **options) as server:
+        log.info("Serving %s", server.url)
+        server.wait()
