@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from zoo.asking.predict import known_answers as known_answers
     from zoo.asking.predict import predict as predict
     from zoo.asking.score import score as score
+    from zoo.curation.contexts import contexts as contexts
+    from zoo.curation.discover import discover as discover
+    from zoo.curation.embeddings import embeddings as embeddings
+    from zoo.curation.embeddings import neighbours as neighbours
+    from zoo.curation.extract import extract as extract
+    from zoo.curation.output import write_facts as write_facts
+    from zoo.curation.paths import paths as paths
     from zoo.evaluation.evaluate import evaluate as evaluate
     from zoo.models.cake import CAKE as CAKE
     from zoo.models.complex import ComplEx as ComplEx
@@ -28,6 +35,7 @@ if TYPE_CHECKING:
     from zoo.models.table import Table as Table
     from zoo.models.transe import TransE as TransE
     from zoo.models.transh import TransH as TransH
+    from zoo.report.page import report as report
     from zoo.run import Run as Run
     from zoo.run import open_run as open_run
     from zoo.serving.declined import Declined as Declined

@@ -3,8 +3,10 @@
 import click
 
 from zoo.commands.asking import predict_command, score_command
+from zoo.commands.curation import discover_command, extract_command
 from zoo.commands.evaluate import evaluate_command
 from zoo.commands.fit import fit_command
+from zoo.commands.inspection import contexts_command, embeddings_command, paths_command, report_command
 from zoo.commands.serving import export_command, serve_command
 from zoo.commands.tune import tune_command
 
@@ -13,6 +15,12 @@ COMMANDS: list[click.Command] = [
     evaluate_command,
     predict_command,
     score_command,
+    discover_command,
+    extract_command,
+    report_command,
+    embeddings_command,
+    contexts_command,
+    paths_command,
     export_command,
     serve_command,
     tune_command,

@@ -1,0 +1,98 @@
+"""Measure `discover` and `extract` on CoDEx-S, against facts and documents withheld from the run.
+
+Run it from the repository's root: python -m benchmarks.curation DATA_FOLDER
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import polars as pl
+
+import kbzoo
+from ingest.dataset import SPLITS
+from ingest.readers.facts import SLOTS, read_facts
+from ingest.text.stage import TextOptions
+from zoo.run import Run
+
+TOP = 100
+# Nothing of the test split, whose false facts would otherwise be struck from the proposals.
+_GIVEN = ("train", "valid", "valid_negatives", "names", "relation_names")
+
+
+def fitted(source: Path, documents: list[str], folder: Path, **settings: Any) -> Run:
+    corpus = folder / "corpus"
+    corpus.mkdir(parents=True)
+    for stem in _GIVEN:
+        shutil.copyfile(source / f"{stem}.tsv", corpus / f"{stem}.tsv")
+    (corpus / "documents.jsonl").write_text("".join(documents), encoding="utf-8")
+    return kbzoo.fit(
+        kbzoo.ingest(corpus, out=folder / "dataset"), out=folder / "run", export=False, **settings
+    )
+
+
+def among(facts: pl.DataFrame, others: pl.DataFrame) -> int:
+    return len(facts.join(others, on=SLOTS, how="semi"))
+
+
+def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, int, float, float]]:
+    """Each method's name, number of facts, precision and recall."""
+    from zoo.curation.extract import read_mentions
+    from zoo.curation.statements import STATED, oriented, path_counts
+
+    mentions, _ = read_mentions(run, [file], TextOptions())
+    pairs = pl.concat(
+        [mentions.select("subject", "object"), mentions.select(subject="object", object="subject")]
+    )
+    within_reach = len(kb.join(pairs, on=["subject", "object"], how="semi"))
+
+    commonest = (
+        path_counts(run).drop_nulls().sort("facts", "relation", descending=True).unique("path", keep="first")
+    )
+    baseline = oriented(mentions.join(commonest, on="path"), run.sizes.relations)
+    baseline = baseline.with_columns(run.relations["id"].gather(baseline["relation"]).alias("relation"))
+    options: dict[str, Any] = {"keep_known": True, "new_entities": False}
+    methods = {
+        "`extract`": kbzoo.extract(run, file, **options),
+        "`extract --no-check-sorts`": kbzoo.extract(run, file, check_sorts=False, **options),
+        "each path's most frequent relation": baseline,
+        f"the same, where {STATED:.0%} of its pairs have it": baseline.filter(
+            pl.col("facts") >= STATED * pl.col("pairs")
+        ),
+    }
+    for name, found in methods.items():
+        facts = found.select(SLOTS).unique()
+        yield name, len(facts), among(facts, kb) / len(facts), among(facts, kb) / within_reach
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--epochs", type=int, help="[default: as `fit`]")
+@click.option("--dimension", type=int, help="[default: as `fit`]")
+def main(data: Path, **settings: int | None) -> None:
+    source = data / "codex-s"
+    with (source / "corpus.jsonl").open(encoding="utf-8") as lines:
+        documents = list(lines)
+    kb = {split: read_facts(source / f"{split}.tsv") for split in SPLITS}
+    click.echo("| method | facts | precision | recall | F1 |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        proposed = kbzoo.discover(fitted(source, documents, folder / "all", **settings), top=TOP)
+        click.echo(
+            f"| `discover --top {TOP}` | {len(proposed)} | {among(proposed, kb['test']) / TOP:.2f} | | |"
+        )
+
+        withheld = folder / "withheld.jsonl"
+        withheld.write_text("".join(documents[::5]), encoding="utf-8")
+        kept = [document for number, document in enumerate(documents) if number % 5]
+        run = fitted(source, kept, folder / "most", epochs=1, dimension=16)  # extract uses no embeddings
+        for method, count, precision, recall in extractions(run, withheld, pl.concat(kb.values())):
+            f1 = 2 * precision * recall / (precision + recall)
+            click.echo(f"| {method} | {count:,} | {precision:.3f} | {recall:.3f} | {f1:.3f} |")
+
+
+if __name__ == "__main__":
+    main()

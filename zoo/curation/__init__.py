@@ -1,0 +1,1 @@
+"""What a curator asks of a run: new facts, and a view of what it learned."""

@@ -1,0 +1,43 @@
+"""CAKE's contexts, by name."""
+
+import numpy as np
+import polars as pl
+
+from ingest.errors import KbzooError
+from zoo.run import RunLike, open_run
+
+
+def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:
+    """Each `context`, heaviest first, with its `weight` and the names of its top `entities` and `relations`.
+
+    The weight is the context's mean share of an entity's mixture, so the weights add up to 1.
+    """
+    if top < 1:
+        raise KbzooError(f"top must be at least 1, not {top}")
+    run = open_run(run)
+    if not run.sizes.contexts:
+        raise KbzooError(
+            f"{run.folder} is a {run.settings.model} run, which has no contexts: fit one with --model cake"
+        )
+    model, names = run.model, run.relations["name"]
+    mixtures = np.asarray(model.mixtures.all(), np.float64)
+    weights = (mixtures / mixtures.sum(axis=1, keepdims=True)).mean(axis=0)
+
+    def leaders(topics: np.ndarray, labels: pl.Series) -> list[list[str]]:
+        # A label at the column's floor has only the prior: the context never drew it.
+        rows = (pl.Series(column).arg_sort(descending=True).head(top).to_numpy() for column in topics.T)
+        return [
+            labels.gather(best[column[best] > column.min()]).to_list()
+            for best, column in zip(rows, topics.T, strict=True)
+        ]
+
+    described = {
+        "context": np.arange(len(weights)),
+        "weight": weights,
+        "entities": leaders(np.asarray(model.entity_topics.all()), run.entities["name"]),
+        "relations": leaders(
+            np.asarray(model.relation_topics.all()), pl.concat([names, names + " (inverse)"])
+        ),
+    }
+    lists = dict.fromkeys(("entities", "relations"), pl.List(pl.String))
+    return pl.DataFrame(described, schema_overrides=lists).sort(-pl.col("weight"), "context")

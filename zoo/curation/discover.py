@@ -1,0 +1,142 @@
+"""The most probable facts that the KB lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ingest.errors import KbzooError
+from zoo.asking.names import Names
+from zoo.asking.questions import SLOTS
+from zoo.asking.score import judged
+from zoo.curation.gaps import Gaps
+from zoo.curation.guesses import affordable_questions, guesses
+from zoo.curation.literals import literals
+from zoo.curation.restatements import STATED, implications, restated
+from zoo.curation.statements import STATED, numbered, stated_facts
+from zoo.evidence.explain import explain
+from zoo.run import Run, RunLike, open_run
+
+JUDGED = 40_000  # candidates that get a probability
+CROWD = 20  # rows of one relation, after which the next counts half
+RESTATED = 0.25  # what a restatement counts against a new fact
+_FALSE = ("rejected", "valid_negatives", "test_negatives")
+
+
+def discover(
+    run: RunLike = None,
+    *,
+    top: int = 50,
+    relation: str | Sequence[str] = (),
+    entity: str | Sequence[str] = (),
+    min_probability: float = 0.0,
+) -> pl.DataFrame:
+    """Facts to add, best first: three ids and their names, `score`, `probability`, `kind` and `evidence`.
+
+    `kind` is "stated", "inferred" or "restatement"; for the last, `restates` is the known fact in words.
+    `relation` and `entity`, by id or name, keep to those relations, and to facts with one of those entities.
+    """
+    if top < 1:
+        raise KbzooError(f"top must be at least 1, not {top}")
+    run = open_run(run)
+    relations, entities = _rows(run.relations, "relation", relation), _rows(run.entities, "entity", entity)
+    if min_probability and not run.predictor.calibration:
+        raise KbzooError(
+            f"{run.folder} had too few validation facts to give probabilities, so none is enough"
+        )
+    gaps = Gaps(run.given, run.sizes.entities, run.sizes.relations)
+    found = _candidates(run, gaps, entities, relations, top)
+    found = found.hstack(judged(run, _triples(found))).filter(
+        pl.col("probability").fill_null(1) >= min_probability
+    )
+    implied = implications(run.given, run.relations["name"])
+    found = found.with_columns(restates=restated(_triples(found), run.given, implied, run.sizes.relations))
+    return _described(run, _ordered(found, gaps, implied).head(top))
+
+
+def _rows(table: pl.DataFrame, kind: str, chosen: str | Sequence[str]) -> np.ndarray:
+    if not chosen:
+        return np.arange(len(table), dtype=np.int32)
+    rows = Names(table, kind).all_rows([chosen] if isinstance(chosen, str) else list(chosen))
+    return np.unique(rows).astype(np.int32)
+
+
+def _triples(facts: pl.DataFrame) -> np.ndarray:
+    return facts.select(SLOTS).to_numpy().reshape(-1, 3)
+
+
+def _candidates(run: Run, gaps: Gaps, entities: np.ndarray, relations: np.ndarray, top: int) -> pl.DataFrame:
+    """Facts that may be proposed, with how strongly text `stated` them and the chance that one is `missing`."""
+    count = run.sizes.relations
+    excluded = np.concatenate([run.given, *map(run.dataset.triples, _FALSE)])
+    questions = gaps.open_questions(
+        entities, np.append(relations, relations + count), affordable_questions(run)
+    )
+    found = guesses(run, questions, excluded, top).join(
+        stated_facts(run), on=SLOTS, how="full", coalesce=True
+    )
+    found = found.with_columns(pl.col("share", "stated").fill_null(0))
+    found = found.join(numbered(excluded), on=SLOTS, how="anti").sort(SLOTS)
+
+    subject, relation, object = _triples(found).T
+    literal = literals(run.entities["name"], run.given)
+    found = found.filter(
+        np.isin(relation, relations)
+        & (np.isin(subject, entities) | np.isin(object, entities))
+        & (subject != object)
+        & ~literal[subject]
+        & (~literal[object] | (found["stated"] >= STATED).to_numpy())
+        & ~gaps.is_settled(subject, relation)
+        & ~gaps.is_settled(object, relation + count)
+    )
+    subject, relation, object = _triples(found).T
+    both = pl.Series(gaps.chance(subject, relation) * gaps.chance(object, relation + count))
+    suits = pl.Series(gaps.suits(subject, relation) * gaps.suits(object, relation + count))
+    found = found.with_columns(missing=1 - (1 - both) * (1 - found["stated"] * suits))
+    promise = pl.col("missing") * pl.max_horizontal("share", "stated")
+    return found.sort(promise, descending=True, maintain_order=True).head(max(JUDGED, 4 * top))
+
+
+def _ordered(found: pl.DataFrame, gaps: Gaps, implied: pl.DataFrame) -> pl.DataFrame:
+    """Best first, with one answer where there can be only one, and with repetition counting less."""
+
+    def by(worth: pl.Expr) -> pl.DataFrame:
+        return found.with_columns(worth=worth).sort("worth", descending=True, maintain_order=True)
+
+    belief = pl.coalesce("probability", pl.max_horizontal("share", "stated"))
+    # Of a question's probable answers, the one that leads the others is likeliest to be the missing one.
+    lead = (pl.col("share") + 0.2 * pl.col("stated") ** 2 + 0.01).sqrt()
+    found = by(belief * pl.col("missing") * lead)
+    for slot, offset in (("subject", 0), ("object", gaps.relation_count)):
+        single = pl.lit(pl.Series(gaps.single[found["relation"].to_numpy() + offset]))
+        found = found.filter(~single | pl.struct(slot, "relation").is_first_distinct())
+    triples = _triples(found)
+    echoes = pl.lit(restated(triples, triples, implied, gaps.relation_count)) < pl.int_range(pl.len())
+    found = found.with_columns(repeats=echoes.fill_null(False) | pl.col("restates").is_not_null())
+    group = pl.when("repeats").then(-1).otherwise("relation")
+    crowding = 1 + pl.int_range(pl.len()).over(group) / CROWD
+    return by(pl.col("worth") * pl.when("repeats").then(RESTATED).otherwise(1) / crowding)
+
+
+def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
+    tables = dict(zip(SLOTS, (run.entities, run.relations, run.entities), strict=True))
+    known = numbered(run.given).select(pl.all().gather(found["restates"]))
+    words = (pl.lit(tables[slot]["name"].gather(known[slot])) for slot in SLOTS)
+    described = found.select(
+        *(tables[slot]["id"].gather(found[slot]).alias(slot) for slot in SLOTS),
+        *(tables[slot]["name"].gather(found[slot]).alias(f"{slot}_name") for slot in SLOTS),
+        "score",
+        "probability",
+        kind=pl.when(pl.col("restates").is_not_null())
+        .then(pl.lit("restatement"))
+        .when(pl.col("stated") >= STATED)
+        .then(pl.lit("stated"))
+        .otherwise(pl.lit("inferred")),
+        restates=pl.format("{} -[{}]-> {}", *words),
+        evidence=explain(run, _triples(found)),
+    )
+    # A sentence that mentions both entities without stating the fact says less than a graph path.
+    graph_first = pl.col("evidence").list.eval(
+        pl.element().sort_by(pl.element().struct.field("kind"), maintain_order=True)
+    )
+    return described.with_columns(pl.when(pl.col("kind") == "stated").then("evidence").otherwise(graph_first))

@@ -1,0 +1,76 @@
+"""Proposed facts as files that `ingest` reads back, written without replacing anything."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+import pyoxigraph as ox
+
+from ingest import storage
+from ingest.errors import KbzooError
+from ingest.readers.facts import SLOTS
+from ingest.readers.rdf import PLAIN_ID_PREFIX
+from zoo.asking.spreadsheet import delimited
+
+FORMATS = ("tsv", "csv", "json", "nt")
+
+
+def check_free(target: Path) -> None:
+    if target.exists() or target.is_symlink():
+        raise KbzooError(f"{target} exists, and kbzoo will not replace it. Choose another name")
+
+
+@contextmanager
+def new_file(target: Path) -> Iterator[Path]:
+    """Yield a path to write, which then becomes `target`. That must not exist."""
+    check_free(target)
+    with storage.scratch(target.absolute().parent) as stage:
+        yield stage / target.name
+        target.touch(exist_ok=False)  # claims the name, in case another command wrote it meanwhile
+        (stage / target.name).replace(target)
+
+
+def format_of(file: Path) -> str:
+    if (suffix := file.suffix.lower().removeprefix(".")) not in FORMATS:
+        raise KbzooError(f"cannot tell a format from the name {file}: end it in .{', .'.join(FORMATS)}")
+    return suffix
+
+
+def write_facts(facts: pl.DataFrame, out: str | Path, *, format: str | None = None) -> None:
+    """Write the rows of `discover` or `extract` to a new file, by default in the format of its extension."""
+    text = formatted(facts, format or format_of(Path(out)))
+    with new_file(Path(out)) as file:
+        file.write_bytes(text.encode())
+
+
+def formatted(facts: pl.DataFrame, format: str) -> str:
+    if format not in FORMATS:
+        raise KbzooError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if format == "json":
+        return json.dumps(_records(facts), indent=2) + "\n"
+    if format == "nt":
+        return "".join(f"{' '.join(map(_term, row))} .\n" for row in facts.select(SLOTS).drop_nulls().rows())
+    best = pl.col("evidence").list.first().struct
+    flat = facts.with_columns(evidence=best.field("text"), document=best.field("document"))
+    prose = pl.col(pl.String).exclude(*SLOTS).str.replace_all(r"\s+", " ")
+    return delimited(flat.with_columns(prose), "\t" if format == "tsv" else ",")
+
+
+def _records(facts: pl.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {**row, "evidence": [{k: v for k, v in piece.items() if v is not None} for piece in row["evidence"]]}
+        for row in facts.to_dicts()
+    ]
+
+
+def _term(id: str) -> str:
+    """An id that is an IRI as itself, and any other in the form that `ingest` turns back into it."""
+    plain = PLAIN_ID_PREFIX + quote(id)
+    try:
+        return str(ox.NamedNode(plain if id.startswith(PLAIN_ID_PREFIX) else id))
+    except ValueError:
+        return f"<{plain}>"

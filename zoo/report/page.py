@@ -1,0 +1,107 @@
+"""Gathers what the report shows, and fills its template."""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ingest import storage
+from ingest.console import printable
+from ingest.errors import KbzooError
+from zoo.curation.contexts import contexts
+from zoo.curation.discover import discover
+from zoo.curation.paths import paths
+from zoo.evaluation.evaluate import evaluate, judged_facts
+from zoo.report import plots
+from zoo.report.layout import lay_out
+from zoo.run import Run, RunLike, open_run
+
+MARK = b'<meta name="generator" content="kbzoo report">'
+
+
+def report(*runs: RunLike, out: str | Path = "report.html", top: int = 25) -> Path:
+    """Write the page, replacing only an earlier report. New facts, paths and the map are the first run's."""
+    out = Path(out)
+    _check_replaceable(out)
+    opened = {printable(str(run.folder)): run for run in map(open_run, runs or (None,))}
+    html = _environment().get_template("report.html").render(_content(opened, top))
+    with storage.scratch(out.resolve().parent) as stage:
+        (stage / "page").write_text(html, encoding="utf-8")
+        _check_replaceable(out)
+        (stage / "page").replace(out.resolve())
+    return out
+
+
+def _check_replaceable(out: Path) -> None:
+    if out.is_file():
+        with out.open("rb") as file:
+            if MARK in file.read(256):
+                return
+    if out.exists():
+        raise KbzooError(
+            f"{out} exists and is not a kbzoo report, so it stays. Choose another name with --out"
+        )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("zoo.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = lambda value, digits=3: "–" if value is None else f"{value:,.{digits}f}"
+    environment.filters["marked"] = marked
+    return environment
+
+
+def marked(sentence: Mapping[str, Any]) -> list[tuple[str, str | None]]:
+    """A sentence's text in pieces, each with "subject" or "object" if it mentions that, and else None."""
+    text, roles = sentence["text"], np.full(len(sentence["text"]), None)
+    for slot in ("subject", "object"):
+        if (start := sentence[f"{slot}_start"]) >= 0:
+            roles[start : sentence[f"{slot}_end"]] = slot
+    runs = itertools.groupby(zip(text, roles, strict=True), key=lambda pair: pair[1])
+    return [("".join(character for character, _ in pairs), role) for role, pairs in runs]
+
+
+def _held_out(run: Run) -> str | None:
+    return next((split for split in ("test", "valid") if run.dataset.summary["triples"][split]), None)
+
+
+def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
+    first = next(iter(runs.values()))
+    splits = {label: split for label, run in runs.items() if (split := _held_out(run))}
+    metrics = {label: evaluate(runs[label], split=split) for label, split in splits.items()}
+    judged = {}
+    for label, split in splits.items():
+        if runs[label].predictor.calibration:
+            facts, probabilities, _ = judged_facts(runs[label], split)
+            judged[label] = probabilities, facts.true
+    layout = lay_out(first)
+    return {
+        "runs": runs,
+        "first": first,
+        "metrics": metrics,
+        "relations": _relations(runs, metrics),
+        "facts": discover(first, top=top).to_dicts(),
+        "curves": plots.learning_curves({label: run.record["history"] for label, run in runs.items()}),
+        "calibration": plots.calibration_plot(judged) if judged else None,
+        "map": plots.entity_map(*layout) if layout else None,
+        "mapped": len(layout.names) if layout else 0,
+        "paths": paths(first, top=3).to_dicts() if first.dataset.summary["text_triples"] else [],
+        "contexts": {label: contexts(run).to_dicts() for label, run in runs.items() if run.sizes.contexts},
+    }
+
+
+def _relations(runs: Mapping[str, Run], metrics: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The id and name of each relation that some run was measured on, the most asked first."""
+    names, queries = {}, {}
+    for label, results in metrics.items():
+        names |= dict(runs[label].relations.select("id", "name").rows())
+        queries |= {id: group["queries"] for id, group in results["by_relation"].items()}
+    return [(id, names[id]) for id in sorted(queries, key=lambda id: (-queries[id], id))]
