@@ -12,7 +12,7 @@ from zoo.asking.score import judged
 from zoo.curation.gaps import Gaps
 from zoo.curation.guesses import affordable_questions, guesses
 from zoo.curation.literals import literals
-from zoo.curation.restatements import STATED, implications, restated
+from zoo.curation.restatements import implications, restated
 from zoo.curation.statements import STATED, numbered, stated_facts
 from zoo.evidence.explain import explain
 from zoo.run import Run, RunLike, open_run
