@@ -36,9 +36,11 @@ def extract(
 ) -> pl.DataFrame:
     """What files or folders of documents state: three ids and names, `strength`, `kind` and `evidence`.
 
+    `kind` is "stated", or "conflict" where the KB has another answer and the relation clearly has one.
+
     Args:
         threshold: the strength below which a pair of entities has "no relation".
-        keep_known: also list the facts that the user gave, whose `kind` is "known" and not "stated".
+        keep_known: also list the facts that the user gave, whose `kind` is "known".
         keep_unrelated: also list the pairs of `kind` "no relation", whose `relation` is null.
         new_entities: also read the entities that the run has never seen, found by NER.
         check_sorts: drop a fact whose known entity is of a sort that the relation never has.
@@ -57,8 +59,7 @@ def extract(
     stated = oriented(
         mentions.join(said.filter(pl.col("strength") >= threshold), on="path"), run.sizes.relations
     )
-    if check_sorts:
-        stated = stated.filter(_suited(run, stated))
+    stated = _against_kb(run, stated).filter(pl.col("suited") | (not check_sorts))
     stated = stated.with_columns(run.relations["id"].gather(stated["relation"]).alias("relation"))
     unrelated = mentions.with_columns(pair=_pair()).join(stated.select(pair=_pair()), on="pair", how="anti")
     unrelated = unrelated.with_columns(relation=pl.lit(None, pl.String), strength=pl.lit(None, pl.Float64))
@@ -66,8 +67,10 @@ def extract(
     facts = _with_evidence(stated).join(_by_id(run, "rejected"), on=SLOTS, how="anti")
     facts = facts.join(_by_id(run, "valid_negatives", "test_negatives"), on=SLOTS, how="anti")
     known = _by_id(run, "train", "valid", "test").with_columns(kind=pl.lit("known"))
-    facts = facts.join(known, on=SLOTS, how="left").with_columns(pl.col("kind").fill_null("stated"))
-    new = facts.filter(kind="stated")
+    settled = stated.filter("settled").select(*SLOTS, conflict=pl.lit("conflict")).unique()
+    facts = facts.join(known, on=SLOTS, how="left").join(settled, on=SLOTS, how="left")
+    facts = facts.with_columns(kind=pl.coalesce("kind", "conflict", pl.lit("stated"))).drop("conflict")
+    new = facts.filter(pl.col("kind") != "known")
     log.info(
         "Found %d new facts and %d known ones; %d pairs of entities have no relation",
         *(len(new), len(facts) - len(new), unrelated["pair"].n_unique()),
@@ -100,14 +103,17 @@ def read_mentions(
     return mentions, names.unique("id", keep="first")
 
 
-def _suited(run: Run, facts: pl.DataFrame) -> np.ndarray:
-    gaps, suited = Gaps(run.given, run.sizes.entities, run.sizes.relations), np.ones(len(facts), bool)
+def _against_kb(run: Run, facts: pl.DataFrame) -> pl.DataFrame:
+    """Adds whether the known entities are `suited` to the relation, and if one's only answer is `settled`."""
+    gaps = Gaps(run.given, run.sizes.entities, run.sizes.relations)
+    suited, settled = np.ones(len(facts), bool), np.zeros(len(facts), bool)
     for slot, offset in (("subject", 0), ("object", run.sizes.relations)):
         rows = facts[slot].replace_strict(run.entities["id"], np.arange(run.sizes.entities), default=-1)
         known = (rows >= 0).to_numpy()
-        suits = gaps.suits(rows.to_numpy()[known], facts["relation"].to_numpy()[known] + offset)
-        suited[known] &= suits >= UNSUITED
-    return suited
+        questions = rows.to_numpy()[known], facts["relation"].to_numpy()[known] + offset
+        suited[known] &= gaps.suits(*questions) >= UNSUITED
+        settled[known] |= gaps.is_settled(*questions)
+    return facts.with_columns(suited=suited, settled=settled)
 
 
 def _by_id(run: Run, *parts: str) -> pl.DataFrame:

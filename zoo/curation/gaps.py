@@ -7,7 +7,9 @@ import scipy.sparse
 from zoo.facts import directed
 
 SHRINK = 2.0  # questions' worth of weight that a relation's overall rate has
-SINGLE = 0.1  # the share of questions with several answers, up to which a relation has one
+# The share of questions with several answers up to which a relation has one object, and one subject.
+# The second is stricter, since in a small KB few objects recur whatever the relation.
+SINGLE = (0.1, 0.03)
 RARE = 0.02  # chances below this are not told apart
 FAMILIAR = 0.05  # the share of a sort's entities with a relation, from which it suits them all
 MAX_ENTITIES = 100_000  # whose unanswered questions are looked at
@@ -28,7 +30,7 @@ class Gaps:
         self._answers = scipy.sparse.csr_array((ones, (entity, relation)), (entity_count, self.width))
         has = self._answers.sign()
         questions, several = has.sum(axis=0), (self._answers > 1).sum(axis=0)
-        self.single: np.ndarray = (several + 1) / (questions + 2) <= SINGLE
+        self.single: np.ndarray = (several + 1) / (questions + 2) <= np.repeat(SINGLE, relation_count)
         self._sorts = scipy.sparse.diags_array(1 / np.maximum(has.sum(axis=1), 1)) @ has
         self._goes_with = (scipy.sparse.diags_array(1 / (questions + 1)) @ (has.T @ has)).tocsr()
         self._goes_with.data[self._goes_with.data < RARE] = 0

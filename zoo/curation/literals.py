@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
-_UNIT = r"bce?|ad|ce|[kcm]?m[²2]?|kg|ft|mi|million|billion"
-_PART = rf"\d+(st|nd|rd|th|s)?|{_MONTH}|{_UNIT}|[\s.,:/%+\-−–$€£¥°tze]"
+_UNIT = r"st|nd|rd|th|s|t|z|e| ?([kcm]m²?|kg)| (bce?|ad|ce|m|ft|mi|million|billion)"
+_PART = rf"\d+({_UNIT})?|{_MONTH}|[\s.,:/%+\-−–$€£¥°]"
 _LITERAL = rf"""(?i)^["']?({_PART})+["']?(\^\^\S+)?$"""
 
 

@@ -15,7 +15,7 @@ from zoo.curation.statements import path_counts
 from zoo.run import Run, RunLike, open_run
 
 SHRINK = 5.0  # pairs without the relation that every path is charged with, so that rare paths rank low
-ALIKE = 0.35  # the mean likeness at which two clusters of paths merge
+ALIKE = 0.3  # the mean likeness at which two clusters of paths merge
 _COLUMNS = ("relation", "relation_name", "reading", "path", "backward", "pairs", "share")
 
 
@@ -23,7 +23,10 @@ def reading(path: str, backward: bool = False) -> str:
     """A path in words, with X for a fact's subject: "X born in Y". One without words keeps its arcs."""
     start, *between, end = tokenize(path)
     ends = dict(zip((SUBJECT, OBJECT), "YX" if backward else "XY", strict=True))
-    return " ".join([ends[start], *(between[1::2] or between), ends[end]])
+    words = [ends[start], *(between[1::2] or between), ends[end]]
+    if between[0:3:2] == ["<-pobj>", "<-prep>"] and len(between) > 3:  # "X of capital" is "capital of X"
+        words[:3] = words[2::-1]
+    return " ".join(words)
 
 
 def paths(run: RunLike = None, *, top: int = 5, relation: str | Sequence[str] = ()) -> pl.DataFrame:
@@ -77,12 +80,14 @@ def _likeness(run: Run) -> np.ndarray:
     """Between paths: the mean cosine of their vectors, of their entity pairs and of their rarer words."""
     count, (subject, relation, object) = run.sizes.relations, run.given.T
     vectors = unit_length(np.asarray(run.model.relations.all())[:count])
-    words = [
+    held = [
         (row, word) for row, path in enumerate(run.relations["id"]) for word in set(reading(path).split())
     ]
-    rows, words = zip(*words, strict=True)
+    rows, words = zip(*held, strict=True)
     pairs = subject.astype(np.int64) * run.sizes.entities + object
-    return (vectors @ vectors.T + _cosines(relation, pairs, count) + _cosines(rows, words, count)) / 3
+    return (
+        (vectors @ vectors.T).clip(0) + _cosines(relation, pairs, count) + _cosines(rows, words, count)
+    ) / 3
 
 
 def _cosines(rows: Sequence[int], features: Sequence[object], count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from zoo.run import Run
 
 READER_WEIGHT = 4.0  # pairs' worth of weight that the path reader has against a path's own counts
 STATED = 0.3  # the strength from which a path counts as stating a relation
+RIVAL = 0.6  # of a path's best strength. Below it a relation only goes along, as birthplace with "died in"
 FAINT = 0.02  # strengths below this are dropped
 _STRENGTHS = {"path": pl.String, "relation": pl.Int32, "strength": pl.Float64}
 
@@ -50,7 +51,8 @@ def strengths(run: Run, paths: pl.Series) -> pl.DataFrame:
     )
     both = both.join(counts.select("path", "pairs").unique(), on="path", how="left").fill_null(0)
     strength = (pl.col("facts") + READER_WEIGHT * pl.col("strength")) / (pl.col("pairs") + READER_WEIGHT)
-    return both.select("path", "relation", strength=strength).filter(pl.col("strength") >= FAINT)
+    least = pl.max_horizontal(FAINT, RIVAL * pl.max("strength").over("path"))
+    return both.select("path", "relation", strength=strength).filter(pl.col("strength") >= least)
 
 
 def oriented(rows: pl.DataFrame, relation_count: int) -> pl.DataFrame:

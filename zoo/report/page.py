@@ -100,7 +100,8 @@ def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
 
 def _relations(runs: Mapping[str, Run], metrics: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The id and name of each relation that some run was measured on, the most asked first."""
-    names, queries = {}, {}
+    names: dict[str, str] = {}
+    queries: dict[str, int] = {}
     for label, results in metrics.items():
         names |= dict(runs[label].relations.select("id", "name").rows())
         queries |= {id: group["queries"] for id, group in results["by_relation"].items()}

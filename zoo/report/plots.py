@@ -94,14 +94,14 @@ def entity_map(points: np.ndarray, names: Sequence[str], sorts: Sequence[str]) -
     axes, sort_of = figure.subplots(), np.array(sorts)
     labels, counts = np.unique(sort_of, return_counts=True)
     commonest = labels[np.argsort(-counts, kind="stable")[:10]].tolist()
-    axes.scatter(*points[~np.isin(sort_of, commonest)].T, 12, color="0.85")
-    groups = [axes.scatter(*points[sort_of == sort].T, 14, alpha=0.65, linewidths=0) for sort in commonest]
+    axes.scatter(*points[~np.isin(sort_of, commonest)].T, s=12, color="0.85")
+    groups = [axes.scatter(*points[sort_of == sort].T, s=14, alpha=0.65, linewidths=0) for sort in commonest]
     places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     named: list[int] = []
     for row, place in enumerate(places):
-        if len(named) < LABELS and (np.abs(places[named] - place) > (0.12, 0.035)).any(axis=1).all():
+        if len(named) < LABELS and (np.abs(places[named] - place) > (0.16, 0.04)).any(axis=1).all():
             named.append(row)
-            offset = {"xytext": (0, 3), "textcoords": "offset points"}
+            offset: dict[str, Any] = {"xytext": (0, 3), "textcoords": "offset points"}
             axes.annotate(_label(names[row], 24), tuple(points[row]), ha="center", fontsize=7.5, **offset)
     _legend(axes, groups, commonest, loc="center left", bbox_to_anchor=(1.02, 0.5), markerscale=2)
     axes.set_axis_off()

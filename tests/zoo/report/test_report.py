@@ -1,0 +1,77 @@
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import kbzoo
+
+MARKUP = "<script>document.title='ran'</script>$\\frac$"
+
+
+@pytest.fixture(scope="module")
+def tiny_run(make_dataset, tmp_path_factory):
+    """Too small to hold facts out, with markup for names."""
+    facts = [(f"{MARKUP}{i}", MARKUP, f"thing{i % 3}") for i in range(6)]
+    out = tmp_path_factory.mktemp("tiny") / "run"
+    return kbzoo.fit(make_dataset(kb=facts), out=out, export=False, model="cake", contexts=2, epochs=2)
+
+
+@pytest.fixture(scope="module")
+def page(example_run, tiny_run, tmp_path_factory):
+    return kbzoo.report(example_run, tiny_run, out=tmp_path_factory.mktemp("report") / "report.html", top=60)
+
+
+def test_the_page_has_every_section_and_needs_no_other_file(page):
+    html = page.read_text(encoding="utf-8")
+    sections = re.findall(r'<h2 id="(\w+)"', html)
+    assert sections == ["facts", "runs", "learning", "map", "relations", "paths", "contexts"]
+    assert "without mentions" in html and 'alt="Calibration plot"' in html
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', html))
+
+
+def test_mentions_are_highlighted_in_their_sentence(page):
+    sentence = '<mark class="subject">Oslo</mark> is the capital of <mark class="object">Norway</mark>.'
+    assert sentence in page.read_text(encoding="utf-8")
+
+
+def test_a_run_without_held_out_facts_replaces_an_earlier_report_and_its_names_stay_text(
+    tiny_run, page, tmp_path
+):
+    html = kbzoo.report(tiny_run, out=shutil.copy(page, tmp_path)).read_text(encoding="utf-8")
+    assert "No metrics" in html and "Oslo" not in html
+    assert "&lt;script&gt;" in html and "<script" not in html
+
+
+def test_another_file_is_not_replaced(tiny_run, tmp_path):
+    (tmp_path / "mine.html").write_text("<p>mine</p>")
+    with pytest.raises(kbzoo.KbzooError, match="not a kbzoo report"):
+        kbzoo.report(tiny_run, out=tmp_path / "mine.html")
+    assert (tmp_path / "mine.html").read_text() == "<p>mine</p>"
+
+
+def test_the_calibration_plot_bins_by_tenths():
+    from zoo.report.plots import reliability
+
+    points = reliability(np.array([0.02, 0.04, 0.9, 1.0]), np.array([False, True, True, True]))
+    assert np.allclose(points, [(0.03, 0.5, 2), (0.95, 1, 2)])
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_browser_draws_every_figure_and_runs_no_name(page, tmp_path):
+    # A copy without the policy that forbids scripts, so that one can report on the page.
+    html = re.sub(r"<meta http-equiv[^>]*>", "", page.read_text(encoding="utf-8"))
+    probe = (
+        "onload = () => document.title += ' drew ' + [...document.images].filter(i => i.naturalWidth).length"
+    )
+    (tmp_path / "probe.html").write_text(f"{html}<script>{probe}</script>", encoding="utf-8")
+    options = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path}/user",
+    ]
+    command = ["chromium", *options, "--dump-dom", (tmp_path / "probe.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60, check=True).stdout
+    assert "kbzoo report drew 3</title>" in dom
