@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from zoo.models.e import E as E
     from zoo.models.f import F as F
     from zoo.models.model import KnowledgeModel as KnowledgeModel
+    from zoo.models.optimizer import RowAdagrad as RowAdagrad
     from zoo.models.path_encoders import ConvEncoder as ConvEncoder
     from zoo.models.registry import register as register
     from zoo.models.rotate import RotatE as RotatE
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
     from zoo.serving.server import serve as serve
     from zoo.settings import Settings as Settings
     from zoo.training.fit import fit as fit
-    from zoo.training.optimizer import RowAdagrad as RowAdagrad
     from zoo.training.tune import tune as tune
 
 

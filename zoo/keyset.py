@@ -21,12 +21,9 @@ def constant(values: np.ndarray) -> tf.Variable:
 
 def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """All positions of the ranges `[start, start + count)`, as (which range, position)."""
-    ranges = tf.raw_ops.RaggedRange(starts=starts, limits=starts + counts, deltas=1, Tsplits=tf.int32)
-    positions = ranges.rt_dense_values
-    marks = tf.math.bincount(
-        ranges.rt_nested_splits[1:], minlength=tf.size(positions) + 1, maxlength=tf.size(positions) + 1
-    )
-    return tf.cumsum(marks[:-1]), positions
+    ends, total = tf.cumsum(counts), tf.reduce_sum(counts)
+    which = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1)[:-1])
+    return which, tf.range(total) + tf.gather(starts + counts - ends, which)
 
 
 class KeySet(keras.layers.Layer):

@@ -35,6 +35,7 @@ class Settings:
     answers: int = 4
     negatives: int = 1024
     negative_power: float = 0.5
+    self_negative: bool = False
     # The loss and its descent
     learning_rate: float = 0.3
     n3: float = 0.0

@@ -9,12 +9,12 @@ import polars as pl
 import tensorflow as tf
 
 from ingest.errors import KbzooError
+from zoo.asking.explain import explain
 from zoo.asking.questions import SLOTS, Questions, listed_names, many_questions, one_question
 from zoo.asking.score import judged
-from zoo.evaluation.ranking import chunks
-from zoo.evidence.explain import explain
 from zoo.facts import GONE, KnownAnswers, KnownRelations, is_among, leave_out
 from zoo.path_vocabulary import token_ids
+from zoo.ranking import chunks
 from zoo.run import Run, RunLike, open_run
 
 

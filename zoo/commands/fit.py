@@ -73,8 +73,6 @@ def fit_command(
     import kbzoo
 
     run = kbzoo.fit(dataset, **configured | given)
-    if run is None:  # a worker other than the chief
-        return
     results = kbzoo.evaluate(run) if run.dataset.summary["triples"]["test"] else None
     if results is None:
         logging.getLogger("kbzoo").info("There are no metrics: %s", run.why_no_metrics)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ingest.errors import KbzooError
+from zoo.asking.explain import explain
 from zoo.asking.names import Names
 from zoo.asking.questions import SLOTS
 from zoo.asking.score import judged
@@ -14,7 +15,6 @@ from zoo.curation.guesses import affordable_questions, guesses
 from zoo.curation.literals import literals
 from zoo.curation.restatements import implications, restated
 from zoo.curation.statements import STATED, numbered, stated_facts
-from zoo.evidence.explain import explain
 from zoo.run import Run, RunLike, open_run
 
 JUDGED = 40_000  # candidates that get a probability

@@ -12,10 +12,10 @@ from ingest.corpus import survey
 from ingest.errors import KbzooError
 from ingest.readers.files import check_encoding
 from ingest.text.stage import TextOptions, read_text
+from zoo.asking.explain import EVIDENCE, SENTENCES
 from zoo.asking.questions import SLOTS
 from zoo.curation.gaps import Gaps
 from zoo.curation.statements import STATED, numbered, oriented, strengths, uses_text
-from zoo.evidence.explain import EVIDENCE, SENTENCES
 from zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")

@@ -5,8 +5,8 @@ import polars as pl
 import tensorflow as tf
 
 from zoo.curation.statements import numbered, oriented
-from zoo.evaluation.ranking import chunks
 from zoo.facts import GONE, IDS, KnownAnswers, leave_out
+from zoo.ranking import chunks
 from zoo.run import Run
 
 WORK = 4e11  # multiplications that the questions may cost together

@@ -4,10 +4,10 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.committee import fit_committee
-from zoo.evaluation.ranking import chunks
 from zoo.facts import GONE, IDS, KnownAnswers, directed, is_among, leave_out
 from zoo.judge import SLICE, TRIPLES
 from zoo.predictor import Predictor
+from zoo.ranking import chunks
 
 MIN_FACTS = 30  # with fewer validation facts, or fewer false ones, no probability is given
 MAX_FACTS = 3000

@@ -9,8 +9,8 @@ from ingest.errors import KbzooError
 from zoo.evaluation.calibration import expected_calibration_error
 from zoo.evaluation.classification import Labelled, classification_metrics, thresholds
 from zoo.evaluation.negatives import corruptions
-from zoo.evaluation.ranking import Ranker, rank_metrics
 from zoo.facts import KnownAnswers, directed, question_keys
+from zoo.ranking import Ranker, rank_metrics
 from zoo.run import Run, RunLike, open_run
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")

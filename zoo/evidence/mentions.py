@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from zoo.data import TrainingData
 from zoo.evidence.graph import Arrays
 from zoo.evidence.reader import PathReader
 from zoo.facts import directed
 from zoo.keyset import Groups, Lookup, constant, key, read
-from zoo.training.data import TrainingData
 
 PATHS_PER_PAIR = 16
 SHRINK = 2.0  # pairs' worth of weight that a shared estimate has against a path's or an entity's own

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from zoo.data import TrainingData
 from zoo.evidence.graph import Channel, graph_arrays
 from zoo.evidence.likeness import Links, alike_in_graph, alike_in_words
 from zoo.evidence.mentions import mention_arrays
 from zoo.evidence.reader import PathReader, fit_reader
 from zoo.evidence.rules import rule_arrays
-from zoo.training.data import TrainingData
 
 NEIGHBOURS = 16
 LIKENESS_LINKS = 3e6  # for a channel, which leaves a large graph's entities fewer neighbours each

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from zoo.data import TrainingData
 from zoo.facts import KnownRelations, directed
+from zoo.models.optimizer import RowAdagrad
 from zoo.models.path_encoders import ConvEncoder
 from zoo.models.scorer import Tensor
 from zoo.path_vocabulary import UNKNOWN, token_ids
-from zoo.training.data import TrainingData
-from zoo.training.optimizer import RowAdagrad
 
 BATCH, SLICE = 256, 4096
 PASSES = 4  # few: a held-out fact's pair counts as unrelated here, and must not be learned by heart

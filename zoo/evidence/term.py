@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.committee import Committee, fit_committee
-from zoo.evaluation.ranking import ScoreAll, chunks
 from zoo.evidence.features import PairFeatures
 from zoo.facts import GONE, IDS, KnownAnswers, cells_of, directed, leave_out
+from zoo.ranking import ScoreAll, chunks
 
 SHORTLIST = 64
 BOOSTS = (

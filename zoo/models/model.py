@@ -37,7 +37,9 @@ class KnowledgeModel(keras.Model):
         self.scorer, self.encoder, self.reciprocal = scorer, encoder, reciprocal
         self.entity_count, self.relation_count, self.pair_count = entity_count, relation_count, pair_count
         self.entities = Table(entity_count, scorer.dimension, scale)
-        self.relations = Table(relation_count * (1 + reciprocal), scorer.relation_width, scale)
+        self.relations = Table(
+            relation_count * (1 + reciprocal), scorer.relation_width, scorer.relation_scale or scale
+        )
         if scorer.uses_pairs:
             self.pairs, self.pair_keys = Table(pair_count, scorer.dimension, scale), KeySet(pair_count)
         if scorer.contexts:

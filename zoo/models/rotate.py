@@ -11,6 +11,8 @@ class RotatE(DistanceScorer):
     The paper sums moduli; the squared Euclidean norm lets one matrix product score all candidates.
     """
 
+    relation_scale = 3.0  # phases start all round the circle
+
     @property
     def relation_width(self) -> int:
         return self.dimension // 2

@@ -49,6 +49,7 @@ class Scorer(keras.layers.Layer):
     """Base of all models. Implement `score` and `invert`, or start from one of the subclasses below."""
 
     relation_vectors = 1  # how many vectors of `dimension` floats make a relation's row
+    relation_scale: float | None = None  # of a relation's starting values, if not that of the other rows
     uses_pairs = False
     contexts = 0
     # f(s, r, o) = f(invert(s), o, r): relations can be ranked for a pair by one more matrix product.

@@ -8,8 +8,8 @@ import polars as pl
 import tensorflow as tf
 
 from ingest.errors import KbzooError
-from zoo.evaluation.ranking import TIE, chunks
 from zoo.facts import IDS, KnownAnswers, directed
+from zoo.ranking import TIE, chunks
 from zoo.run import Run
 from zoo.serving.declined import Comparison, Declined
 from zoo.serving.provenance import named_facts, read_provenance

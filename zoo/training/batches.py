@@ -14,7 +14,8 @@ class Questions(NamedTuple):
     relation: tf.Tensor  # [B] directed relations, or [B, L] tokens of paths
     backward: tf.Tensor  # [B]: the subject is asked for
     answers: tf.Tensor  # [B, A], padded with the first
-    weights: tf.Tensor  # [B, A]: 1, or 0 for padding
+    weights: tf.Tensor  # [B, A]: 1 for an answer
+    present: tf.Tensor  # [B, A]: 1 for an answer, or for a rival that is scored beside them
 
 
 class Negatives(NamedTuple):
@@ -49,7 +50,7 @@ class QuestionRows:
         self.starts = tf.constant(np.append(starts, len(keys)), tf.int32)
         self.tokens = None if tokens is None else tf.constant(tokens)
 
-    def batch(self, step: tf.Tensor, size: int, seed: int) -> Questions:
+    def batch(self, step: tf.Tensor, size: int, seed: int, against_self: bool = False) -> Questions:
         position = step * size + tf.range(size, dtype=tf.int64)
         seeds = tf.stack([position // self.count, tf.fill([size], tf.constant(seed, tf.int64))], axis=1)
         # The op permutes by the low bits of what it is given, so each pass gets a well-mixed seed.
@@ -64,7 +65,13 @@ class QuestionRows:
         backward = relation >= self.relation_count
         if self.tokens is not None:
             relation = tf.gather(self.tokens, relation % self.relation_count)
-        return Questions(entity, relation, backward, questions[..., 2], tf.cast(slots < end, tf.float32))
+        answers, weights = questions[..., 2], tf.cast(slots < end, tf.float32)
+        if not against_self:
+            return Questions(entity, relation, backward, answers, weights, weights)
+        # Most formulas rate an entity highly as its own answer, and a sample rarely holds it.
+        rival = tf.cast(tf.reduce_all(answers != entity[:, None], axis=1, keepdims=True), tf.float32)
+        answers, present = tf.concat([answers, entity[:, None]], 1), tf.concat([weights, rival], 1)
+        return Questions(entity, relation, backward, answers, tf.pad(weights, [[0, 0], [0, 1]]), present)
 
 
 class NegativeSampler:
@@ -89,37 +96,43 @@ class NegativeSampler:
 
 
 class Batches:
-    """An endless stream of `{"facts", "negatives"}` and, with `text`, `"text"`. An epoch covers the facts."""
+    """An endless stream of `{"facts", "negatives"}` and, with `text`, `"text"`. An epoch covers the facts.
+
+    A step's `size` rows are shared out among `replicas`, each of which draws its own negatives.
+    """
 
     def __init__(
-        self, facts: QuestionRows, text: QuestionRows | None, sampler: NegativeSampler, size: int, seed: int
+        self,
+        facts: QuestionRows,
+        text: QuestionRows | None,
+        sampler: NegativeSampler,
+        size: int,
+        seed: int,
+        replicas: int = 1,
+        against_self: bool = False,
     ) -> None:
-        self.facts, self.text, self.sampler, self.seed = facts, text, sampler, seed
-        self.size = min(size, facts.count)
-        self.steps_per_epoch = math.ceil(facts.count / self.size)
-        # However much text there is, it takes no more than half as many rows of a step as the facts.
-        self.text_size = (
-            min(math.ceil(text.count / self.steps_per_epoch), math.ceil(self.size / 2)) if text else 0
-        )
+        self.facts, self.text, self.sampler, self.seed, self.replicas = facts, text, sampler, seed, replicas
+        self.against_self = against_self and not sampler.everyone
+        self.size = math.ceil(min(size, facts.count) / replicas)
+        self.steps_per_epoch = math.ceil(facts.count / (self.size * replicas))
+        self.facts_per_step = self.size * replicas * facts.answer_count / facts.count
+        self.text_size, self.text_share = 0, 1.0  # the share of the text that one epoch sees
+        if text:
+            # However much text there is, it takes no more than half as many rows of a step as the facts.
+            batches = self.steps_per_epoch * replicas
+            self.text_size = math.ceil(min(text.count / batches, self.size / 2))
+            self.text_share = self.text_size * batches / text.count
 
-    @property
-    def facts_per_step(self) -> float:
-        return self.size * self.facts.answer_count / self.facts.count
-
-    @property
-    def text_share(self) -> float:
-        """The share of the text that one epoch sees."""
-        return self.text_size * self.steps_per_epoch / self.text.count if self.text else 1.0
-
-    def batch(self, step: tf.Tensor) -> dict[str, Questions | Negatives]:
+    def batch(self, number: tf.Tensor) -> dict[str, Questions | Negatives]:
         batch: dict[str, Questions | Negatives] = {
-            "facts": self.facts.batch(step, self.size, self.seed),
-            "negatives": self.sampler.sample(step, self.seed),
+            "facts": self.facts.batch(number, self.size, self.seed, self.against_self),
+            "negatives": self.sampler.sample(number, self.seed),
         }
         if self.text:
-            batch["text"] = self.text.batch(step, self.text_size, self.seed)
+            batch["text"] = self.text.batch(number, self.text_size, self.seed)
         return batch
 
-    def dataset(self, first: int = 0, stride: int = 1) -> tf.data.Dataset:
-        steps = tf.data.Dataset.range(first, np.iinfo(np.int64).max // 2, stride)
-        return steps.map(tf.autograph.experimental.do_not_convert(lambda step: self.batch(step))).prefetch(4)
+    def dataset(self, step: int = 0, worker: int = 0, workers: int = 1) -> tf.data.Dataset:
+        """One worker's batches from `step` on."""
+        numbers = tf.data.Dataset.range(step * self.replicas + worker, 2**62, workers)
+        return numbers.map(tf.autograph.experimental.do_not_convert(lambda n: self.batch(n))).prefetch(4)

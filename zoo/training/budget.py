@@ -6,9 +6,9 @@ from pathlib import Path
 import psutil
 
 from ingest.errors import KbzooError
+from zoo.data import TrainingData
 from zoo.models.registry import make_scorer
 from zoo.settings import Settings
-from zoo.training.data import TrainingData
 
 COPIES = 6  # weights, Adagrad's sums, the validated copy, the best copy, and two in passing
 BASE = 0.6e9  # bytes for batches, compiled code and ranking

@@ -19,11 +19,21 @@ CHECKS = 12  # validations in a whole schedule
 
 
 class Schedule(keras.callbacks.Callback):
-    """Holds the learning rate for half of `steps` or `seconds`, lowers it linearly to zero, and stops."""
+    """Holds the learning rate for half of `steps` or `seconds`, lowers it linearly to zero, and stops.
 
-    def __init__(self, rate: float, steps: int | None, seconds: float | None, warm_up: float = 0) -> None:
+    `agree` turns a figure into the one that all workers go by. `warm_up` is a share of the schedule.
+    """
+
+    def __init__(
+        self,
+        rate: float,
+        steps: int | None,
+        seconds: float | None,
+        warm_up: float = 0,
+        agree: Callable[[float], float] = float,
+    ) -> None:
         super().__init__()
-        self.rate, self.steps, self.seconds, self.warm_up = rate, steps, seconds, warm_up
+        self.rate, self.steps, self.seconds, self.warm_up, self.agree = rate, steps, seconds, warm_up, agree
         self.step, self.elapsed, self.progress = 0, 0.0, 0.0
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
@@ -38,9 +48,10 @@ class Schedule(keras.callbacks.Callback):
                 f"try a learning_rate below {self.rate:g}, or a smaller scale"
             )
         self.step, self.elapsed = self.step + 1, time.monotonic() - self.started
-        self.progress = min(
-            self.step / self.steps if self.steps else self.elapsed / (self.seconds or 1e-9), 1
-        )
+        if self.steps:
+            self.progress = self.step / self.steps
+        else:
+            self.progress = self.agree(min(self.elapsed / (self.seconds or 1e-9), 1))
         self._set_rate()
         self.model.stop_training |= self.progress == 1
 
@@ -77,7 +88,8 @@ class Validation(keras.callbacks.Callback):
     def check(self) -> None:
         weights = self.model.model.get_weights()
         self.snapshot.set_weights(weights)
-        mrr, schedule = self.measure() if self.measure else None, self.schedule
+        schedule = self.schedule
+        mrr = schedule.agree(self.measure()) if self.measure else None
         if mrr is None or all(mrr >= record["valid_mrr"] for record in self.history):
             self.best = weights
         loss, self.losses = sum(self.losses) / len(self.losses), []

@@ -1,12 +1,13 @@
 """The state of an unfinished fit, kept in one file that is replaced whole."""
 
+import dataclasses
 import json
 import signal
 import threading
 import time
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ import numpy as np
 from ingest import storage
 from ingest.errors import KbzooError
 from zoo.training.callbacks import Logs, Schedule, Validation
+from zoo.training.job import Job
 
 FOLDER = ".kbzoo-checkpoints"
 OVERHEAD = 0.05  # the share of the time that saving may take
 
 
-def checkpoint_file(parent: Path, job: Mapping[str, Any]) -> Path:
-    return parent / FOLDER / f"{zlib.crc32(json.dumps(job, sort_keys=True).encode()):08x}.npz"
+def checkpoint_file(parent: Path, job: Job) -> Path:
+    return parent / FOLDER / f"{job.key}.npz"
 
 
 def _state(file: Path) -> dict[str, Any]:
@@ -33,21 +35,16 @@ def _state(file: Path) -> dict[str, Any]:
         raise KbzooError(f"the checkpoint {file} is damaged: delete it and fit again") from error
 
 
-def unfinished_job(parent: Path, job: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The newest job with a checkpoint that agrees with all that `job` specifies."""
-    for file in sorted((parent / FOLDER).glob("*.npz"), key=lambda file: -file.stat().st_mtime_ns):
-        stored = _state(file)["job"]
-        if job.items() <= stored.items():
-            return dict(stored)
-    return None
+def unfinished_job(parent: Path, job: Job) -> Job | None:
+    """The newest job with a checkpoint that `job` continues."""
+    files = sorted((parent / FOLDER).glob("*.npz"), key=lambda file: -file.stat().st_mtime_ns)
+    return next(filter(job.continues, (Job(**_state(file)["job"]) for file in files)), None)
 
 
 class Checkpoint(keras.callbacks.Callback):
     """Saves after validations. Ctrl-C saves and ends the fit after its step; a second one ends it at once."""
 
-    def __init__(
-        self, file: Path, job: Mapping[str, Any], schedule: Schedule, validation: Validation
-    ) -> None:
+    def __init__(self, file: Path, job: Job, schedule: Schedule, validation: Validation) -> None:
         super().__init__()
         self.file, self.job, self.schedule, self.validation = file, job, schedule, validation
         self.interrupted, self.next_save = False, 0.0
@@ -64,7 +61,7 @@ class Checkpoint(keras.callbacks.Callback):
     def save(self) -> None:
         started, schedule, validation = time.monotonic(), self.schedule, self.validation
         state = {
-            "job": self.job,
+            "job": dataclasses.asdict(self.job),
             "position": (schedule.step, schedule.elapsed, schedule.progress),
             "history": validation.history,
             "losses": validation.losses,
@@ -77,19 +74,21 @@ class Checkpoint(keras.callbacks.Callback):
             (stage / "state.npz").replace(self.file)
         self.next_save = started + (time.monotonic() - started) / OVERHEAD
 
-    def on_train_begin(self, logs: Logs | None = None) -> None:
-        self.handles_interrupts = threading.current_thread() is threading.main_thread()
-        if self.handles_interrupts:
-            self.previous_handler = signal.signal(signal.SIGINT, self._interrupt)
+    @contextmanager
+    def catching_interrupts(self, wanted: bool) -> Iterator[None]:
+        if not wanted or threading.current_thread() is not threading.main_thread():
+            yield
+            return
 
-    def _interrupt(self, *_: Any) -> None:
-        self.interrupted = True
-        self.release()
+        def interrupt(*_: Any) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, previous)
 
-    def release(self) -> None:
-        """Give Ctrl-C back to the program."""
-        if getattr(self, "handles_interrupts", False):
-            signal.signal(signal.SIGINT, self.previous_handler)
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         just_validated = not self.validation.losses

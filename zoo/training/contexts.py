@@ -27,10 +27,11 @@ def fit_contexts(
     questions = questions[np.argsort(questions[:, 0], kind="stable")]
     owners, starts = np.unique(questions[:, 0], return_index=True)  # tomotopy would skip empty documents
     words = np.stack([questions[:, 2], entity_count + questions[:, 1]], axis=1)
-    if count == "hdp":
-        model = tomotopy.HDPModel(initial_k=16, seed=seed)
-    else:
-        model = tomotopy.LDAModel(k=int(count), seed=seed)
+    model = (
+        tomotopy.HDPModel(initial_k=16, seed=seed)
+        if count == "hdp"
+        else tomotopy.LDAModel(k=int(count), seed=seed)
+    )
     for document in np.split(words, starts[1:]):
         model.add_doc(list(map(str, document[:MAX_DOCUMENT].ravel().tolist())))
     model.train(0, workers=1)  # it repeats only with one worker

@@ -2,11 +2,13 @@
 
 import json
 import os
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
 
 import tensorflow as tf
 
 from ingest.errors import KbzooError
+from zoo.training.batches import Batches
 
 
 class Devices:
@@ -14,7 +16,7 @@ class Devices:
 
     def __init__(self, device: str = "auto", strategy: str = "single") -> None:
         self.kind = _claim(device.lower())
-        self.is_chief = True
+        self.is_chief, self.many_workers = True, strategy == "multi-worker"
         if strategy == "single":
             self.strategy = tf.distribute.get_strategy()
         elif strategy == "mirrored":
@@ -29,7 +31,29 @@ class Devices:
         )
 
     def scope(self) -> AbstractContextManager[object]:
-        return self.strategy.scope() if self.replicas > 1 else ExitStack()
+        return self.strategy.scope() if self.replicas > 1 else nullcontext()
+
+    def distribute(self, batches: Batches, step: int) -> Any:
+        """The batches from `step` on, each prefetched to the device that will train on it."""
+        if self.replicas > 1:
+            return self.strategy.distribute_datasets_from_function(
+                lambda worker: batches.dataset(step, worker.input_pipeline_id, worker.num_input_pipelines)
+            )
+        if self.kind == "GPU":
+            return batches.dataset(step).apply(tf.data.experimental.prefetch_to_device("/gpu:0"))
+        return batches.dataset(step)
+
+    def agree(self, value: float) -> float:
+        """The chief's `value`. Workers that decided from their own clocks would wait for each other forever."""
+        return float(self._from_chief(tf.constant(value, tf.float64))) if self.many_workers else value
+
+    @tf.function(autograph=False)
+    def _from_chief(self, value: tf.Tensor) -> tf.Tensor:
+        def share() -> tf.Tensor:
+            replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+            return value * tf.cast(tf.equal(replica, 0), value.dtype)
+
+        return self.strategy.reduce("SUM", self.strategy.run(share), axis=None)
 
 
 def _claim(device: str) -> str:

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 import keras
 import numpy as np
 
-from zoo.evaluation.ranking import Ranker
+from zoo.data import TrainingData
 from zoo.facts import KnownAnswers, directed
 from zoo.models.build import build_model
 from zoo.models.cake import CAKE
+from zoo.models.optimizer import RowAdagrad
 from zoo.models.registry import scorer_classes
+from zoo.ranking import Ranker
 from zoo.settings import Settings, Sizes
 from zoo.training.batches import Batches, NegativeSampler, QuestionRows
 from zoo.training.callbacks import Progress, Schedule, Validation
-from zoo.training.data import TrainingData
 from zoo.training.devices import Devices
-from zoo.training.optimizer import RowAdagrad
 from zoo.training.trainer import Objective, Trainer
 
 UNIFORM_CONTEXTS = 32
@@ -28,7 +28,7 @@ class EmbeddingFit:
     def __init__(self, data: TrainingData, settings: Settings, devices: Devices, warm: bool = False) -> None:
         self.data, self.settings, self.devices = data, settings, devices
         keras.utils.set_random_seed(settings.seed)
-        self.batches = _batches(data, settings)
+        self.batches = _batches(data, settings, devices.replicas)
         classes = scorer_classes(settings.model)
         pairs = _seen_pairs(data, settings) if any(cls.uses_pairs for cls in classes) else np.empty(0)
         contexts, context_count = None, 0
@@ -45,20 +45,23 @@ class EmbeddingFit:
         )
         self.sizes = Sizes(data.entity_count, data.relation_count, words, len(pairs), context_count)
 
-        self.model = build_model(settings, self.sizes, settings.scale)
+        with devices.scope():
+            self.model = build_model(settings, self.sizes, settings.scale)
+            # The loss is a mean over the facts' two directions.
+            optimizer = RowAdagrad(settings.learning_rate, l2=settings.l2 / (2 * len(data.train)))
+            optimizer.build(self.model.trainable_weights)
         if len(pairs):
             self.model.pair_keys.fill(pairs)
         if contexts:
             self.model.set_contexts(*contexts)
-        self.trainer = Trainer(self.model, self._objective())
-        l2 = settings.l2 / (2 * len(data.train))  # the loss is a mean over the facts' two directions
-        optimizer = RowAdagrad(settings.learning_rate, l2=l2)
-        optimizer.build(self.model.trainable_weights)
+        self.trainer = Trainer(self.model, self._objective(), devices.strategy)
         self.trainer.compile(optimizer, jit_compile=False)
 
         self.result = build_model(settings, self.sizes)
         steps = settings.epochs * self.batches.steps_per_epoch if settings.epochs else None
-        self.schedule = Schedule(settings.learning_rate, steps, settings.time, WARM_UP if warm else 0)
+        self.schedule = Schedule(
+            settings.learning_rate, steps, settings.time, WARM_UP if warm else 0, devices.agree
+        )
         self.validation = Validation(self.schedule, self.result, self._measure(), settings.patience)
 
     def _objective(self) -> Objective:
@@ -88,8 +91,10 @@ class EmbeddingFit:
 
     def run(self, callbacks: Sequence[keras.callbacks.Callback] = ()) -> None:
         step, length = self.schedule.step, self.batches.steps_per_epoch
+        if self.schedule.progress == 1:  # interrupted on its very last step
+            return self.result.set_weights(self.validation.best)
         self.trainer.fit(
-            self.batches.dataset(step),
+            self.devices.distribute(self.batches, step),
             initial_epoch=step // length,
             epochs=self.settings.epochs or 2**31 - 1,
             steps_per_epoch=length,
@@ -99,7 +104,7 @@ class EmbeddingFit:
         )
 
 
-def _batches(data: TrainingData, settings: Settings) -> Batches:
+def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
     facts = QuestionRows(data.train, data.relation_count, settings.answers, settings.seed)
     text = None
     if settings.text != "none":
@@ -109,7 +114,7 @@ def _batches(data: TrainingData, settings: Settings) -> Batches:
     sampler = NegativeSampler(
         (data.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
     )
-    return Batches(facts, text, sampler, settings.batch_size, settings.seed)
+    return Batches(facts, text, sampler, settings.batch_size, settings.seed, replicas, settings.self_negative)
 
 
 def _seen_pairs(data: TrainingData, settings: Settings) -> np.ndarray:

@@ -16,14 +16,14 @@ class Rows(NamedTuple):
 
 
 def softmax_loss(
-    scorer: Scorer, rows: Rows, weights: Tensor, is_answer: Tensor, log_expected: Tensor
+    scorer: Scorer, rows: Rows, weights: Tensor, present: Tensor, is_answer: Tensor, log_expected: Tensor
 ) -> Tensor:
     """−Σ log p(answer | question), with the sum over all other entities estimated from the negatives."""
     positive = scorer.score(rows.query, rows.answers)
     negative = ops.where(is_answer, -1e9, scorer.score(rows.query, rows.negatives) - log_expected)
     peak = ops.maximum(ops.max(negative, axis=1, keepdims=True), ops.max(positive, axis=1, keepdims=True))
     peak = ops.stop_gradient(peak)
-    total = ops.sum(ops.exp(negative - peak), axis=1) + ops.sum(weights * ops.exp(positive - peak), axis=1)
+    total = ops.sum(ops.exp(negative - peak), axis=1) + ops.sum(present * ops.exp(positive - peak), axis=1)
     return ops.sum(weights * (ops.log(total)[:, None] + peak - positive))
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from ingest.errors import KbzooError
+from zoo.data import TrainingData
 from zoo.facts import directed, question_keys
 from zoo.models.cake import CAKE
 from zoo.models.registry import scorer_classes
 from zoo.models.scorer import DotProductScorer
 from zoo.settings import Settings
-from zoo.training.data import TrainingData
 
 SECONDS_PER_FLOAT = 3.5e-8  # of a batch's subject rows, on two cores; it only chooses the dimension
 MAX_TABLE = 1.3e8  # floats in the entity table

@@ -1,5 +1,6 @@
 """The training step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +30,11 @@ class Objective:
 class Trainer(keras.Model):
     """Fits a `KnowledgeModel` on `Batches`. A step reads and writes only the rows that its batch names."""
 
-    def __init__(self, model: KnowledgeModel, objective: Objective) -> None:
+    def __init__(
+        self, model: KnowledgeModel, objective: Objective, strategy: tf.distribute.Strategy | None = None
+    ) -> None:
         super().__init__()
+        self.strategy = strategy or tf.distribute.get_strategy()
         self.model, self.objective = model, objective
         # The number of seen pairs differs from batch to batch, and XLA compiles for one shape.
         self.differentiate = tf.function(
@@ -42,7 +46,7 @@ class Trainer(keras.Model):
         model, ids = self.model, batch["negatives"].ids
         gathered: dict[str, Any] = {"negatives": model.candidates(ids, True)}
         for part in ("facts", "text") if "text" in batch else ("facts",):
-            entity, relation, backward, answers, _ = batch[part]
+            entity, relation, backward, answers, *_ = batch[part]
             if part == "facts":
                 query = model.query(entity, relation, True)
             else:
@@ -83,7 +87,9 @@ class Trainer(keras.Model):
         for slot in range(1, questions.answers.shape[1]):
             is_answer |= questions.answers[:, slot : slot + 1] == negatives.ids
         if objective.kappa is None:
-            loss = losses.softmax_loss(scorer, rows, weights, is_answer, negatives.log_expected)
+            loss = losses.softmax_loss(
+                scorer, rows, weights, questions.present, is_answer, negatives.log_expected
+            )
         else:
             loss = losses.appendix_loss(scorer, rows, weights, is_answer, objective.kappa)
         return loss, loss + objective.n3 * losses.n3_penalty(scorer, rows, weights) if objective.n3 else loss
@@ -117,6 +123,17 @@ class Trainer(keras.Model):
         loss, gradients = self.gradients(batch)
         self.optimizer.apply_gradients(gradients)
         return {"loss": loss}
+
+    def make_train_function(self, force: bool = False) -> None:
+        """Keras's own fails under MultiWorkerMirroredStrategy, and fetches each batch outside the graph."""
+
+        def step(batches: Iterator[dict[str, Any]]) -> dict[str, Tensor]:
+            logs = self.strategy.run(
+                tf.autograph.experimental.do_not_convert(lambda b: self.train_step(b)), (next(batches),)
+            )
+            return {"loss": self.strategy.reduce("SUM", logs["loss"], axis=None)}
+
+        self.train_function = tf.function(step, autograph=False)
 
 
 def _floats(gathered: dict[str, Any]) -> list[Tensor]:

@@ -16,9 +16,9 @@ import polars as pl
 
 from ingest.dataset import Dataset
 from ingest.errors import KbzooError
+from zoo.data import TrainingData
 from zoo.settings import Settings, checked
 from zoo.training import budget, tune_files
-from zoo.training.data import TrainingData
 from zoo.training.devices import Devices
 from zoo.training.embeddings import EmbeddingFit
 from zoo.training.presets import choose_settings
@@ -67,7 +67,7 @@ def tune(
     try:
         import optuna  # noqa: F401
     except ImportError:
-        raise KbzooError('tune needs Optuna. Install it with: pip install "kbzoo[tune]"') from None
+        raise KbzooError('tune needs Optuna. In a clone of kbzoo, run: pip install ".[tune]"') from None
     tune_files.check_replaceable(out)
     data = TrainingData.of(dataset if isinstance(dataset, Dataset) else Dataset(dataset))
     if not (len(data.train) and len(data.valid)):

@@ -172,7 +172,7 @@ for _ in read_shards(reader, [[Passage("d", None, 0, [Sentence(t)])] for t in {t
 
 def test_a_scheduler_without_dask_gives_the_install_line(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(KbzooError, match=r"pip install .kbzoo\[cluster\]"):
+    with pytest.raises(KbzooError, match=r"pip install .\.\[cluster\]"):
         read(MANY, scheduler="unused")
 
 

@@ -46,11 +46,11 @@ class Ranker:
             filtered = tf.math.unsorted_segment_sum(filtered, cells[:, 0], tf.size(answer))
             return _count_ahead(scores, target) - filtered + 0.5  # the answer tied with itself
 
-        self._rank = rank
+        self.rank = rank
 
     def __call__(self, questions: np.ndarray) -> np.ndarray:
         """The rank of each (entity, directed relation, answer), from 1."""
-        ranks = np.concatenate([self._rank(*chunk.T) for chunk in chunks(questions, self.entity_count)])
+        ranks = np.concatenate([self.rank(*chunk.T) for chunk in chunks(questions, self.entity_count)])
         if np.isnan(ranks).any():
             raise KbzooError("the model gave a score that is not a finite number, so it cannot be ranked")
         return ranks.astype(np.float64)

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test
+
+demo: .venv/installed
+	$(BIN)/python cli.py ingest corpus
+	$(BIN)/python cli.py fit
+	$(BIN)/python cli.py predict --subject "Marie Curie" --relation born_in --top 3
+	$(BIN)/python cli.py predict --subject Danube --relation flows_through --top 3
+	$(BIN)/python cli.py discover --top 5
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Without compiled bytecode, importing TensorFlow takes twice as long.
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev]"
+	touch $@

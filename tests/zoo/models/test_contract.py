@@ -1,0 +1,82 @@
+"""What every model does with every kind of text."""
+
+import keras
+import numpy as np
+import polars as pl
+import pytest
+import tensorflow as tf
+
+import kbzoo
+from zoo.facts import directed
+from zoo.models.registry import SCORERS
+
+MODELS = [*SCORERS, "e+distmult"]
+CASES = [(model, text, "tuned") for model in MODELS for text in ("none", "basic", "conv")]
+CASES += [("f+e+distmult", "conv", "paper"), ("cake", "none", "paper")]
+# Each relation has one object, so that even E, which ignores the subject's identity, can fit the objects.
+FACTS = [(f"s{3 * group + i}", f"r{group}", f"o{group}") for group in range(4) for i in range(3)]
+PATHS = [(s, f"[XXX]:<-nsubj>:verb{r}:<dobj>:[YYY]", o, 1) for s, r, o in FACTS]
+PATHS += [(s, f"[XXX]:<-nsubj>:verb{r}:<prep>:of:<pobj>:[YYY]", o, 1) for s, r, o in FACTS]
+
+
+@pytest.fixture(scope="module")
+def toy(make_dataset):
+    return make_dataset(kb=FACTS, paths=PATHS)
+
+
+@pytest.fixture(scope="module", params=CASES, ids="-".join)
+def run(request, toy, tmp_path_factory):
+    model, text, preset = request.param
+    settings = {"model": model, "text": text, "preset": preset, "dimension": 16, "epochs": 80, "contexts": 3}
+    out = tmp_path_factory.mktemp("contract") / "run"
+    kbzoo.fit(toy, out=out, export=False, evidence=False, **settings)
+    return kbzoo.open_run(out)
+
+
+def test_it_memorises_a_toy_graph(run):
+    facts = run.dataset.triples("train")
+    scores = run.model.score(facts[:, 0], facts[:, 1]).numpy()
+    scores[np.arange(len(facts)), facts[:, 0]] = -np.inf  # a distance model puts an entity next to itself
+    assert len(facts) == len(FACTS)
+    if run.settings.kappa is None:
+        assert scores.argmax(axis=1).tolist() == facts[:, 2].tolist()
+    else:  # the appendix's loss has no margin, and only separates true from false on average
+        assert scores[np.arange(len(facts)), facts[:, 2]].mean() > scores[np.isfinite(scores)].mean()
+
+
+def test_single_batched_and_all_candidate_scores_agree(run):
+    facts = np.random.default_rng(0).integers(0, [16, 4, 16], (20, 3), np.int32)
+    facts = np.concatenate([facts, run.dataset.triples("train")])
+    entity, relation, answer = directed(facts, 4).T
+    among_all = run.model.score(entity, relation).numpy()[np.arange(len(answer)), answer]
+    np.testing.assert_allclose(np.diag(run.model.score(entity, relation, answer)), among_all, atol=1e-4)
+    np.testing.assert_allclose(run.model(facts), among_all.reshape(2, -1).mean(axis=0), atol=1e-4)
+    np.testing.assert_allclose(run.model(facts[-1:]), run.model(facts)[-1:], atol=1e-4)
+
+
+def test_it_round_trips_through_its_config_and_a_keras_file(run, tmp_path):
+    model, facts = run.model, run.dataset.triples("train")
+    rebuilt = kbzoo.KnowledgeModel.from_config(model.get_config())
+    rebuilt.set_weights(model.get_weights())
+    model.save(tmp_path / "model.keras")
+    for copy in (rebuilt, keras.saving.load_model(tmp_path / "model.keras")):
+        np.testing.assert_array_equal(copy(facts), model(facts))
+        if model.encoder:
+            np.testing.assert_array_equal(copy.encoder(np.array([[2, 3]])), model.encoder(np.array([[2, 3]])))
+
+
+def test_its_export_gives_its_scores(run, tmp_path):
+    folder = kbzoo.export(run, to=tmp_path, top=16, keep_known=True)
+    expected = kbzoo.score(run, pl.DataFrame(FACTS, ["subject", "relation", "object"], orient="row"))
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def
+
+        def call(name, output, **inputs):
+            feeds = {signatures[name].inputs[key].name: value for key, value in inputs.items()}
+            return session.run(signatures[name].outputs[output].name, feeds)
+
+        scores = call("score", "score", **expected.drop("score", "probability").to_dict(as_series=False))
+        ranked = call("predict_subjects", "scores", relation=["r1"], object=["o1"])
+    np.testing.assert_allclose(scores, expected["score"], atol=1e-4)
+    asked = kbzoo.predict(run, relation="r1", object="o1", top=16, keep_known=True)
+    np.testing.assert_allclose(ranked[0], asked["score"], atol=1e-4)

@@ -1,0 +1,129 @@
+"""Each formula against a value worked by hand."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import kbzoo
+from zoo.models.path_encoders import ConvEncoder
+from zoo.models.scorer import Candidates, Pairs, Query
+from zoo.training.losses import Rows, appendix_loss
+
+S, O_ = [1.0, 2.0], [3.0, -1.0]
+WORKED = {
+    "distmult": (kbzoo.DistMult(2), [2.0, 5.0], 1 * 2 * 3 + 2 * 5 * -1),
+    "complex": (kbzoo.ComplEx(2), [2.0, 5.0], ((1 + 2j) * (2 + 5j) * (3 + 1j)).real),
+    "e": (kbzoo.E(2), [2.0, 5.0, 1.0, 4.0], (2 + 10) + (3 - 4)),
+    "transe": (kbzoo.TransE(2), [2.0, 5.0], -(0**2 + 8**2)),
+    # x = (1, 8) loses its second component to the normal (0, 1).
+    "transh": (kbzoo.TransH(2), [3.0, 5.0, 0.0, 7.0], -1),
+    # A quarter turn takes 1 + 2i to −2 + i.
+    "rotate": (kbzoo.RotatE(2), [np.pi / 2], -(5**2 + 2**2)),
+    "e+distmult": (kbzoo.Sum([kbzoo.E(2), kbzoo.DistMult(2)]), [2.0, 5.0, 1.0, 4.0, 2.0, 5.0], 11 - 4),
+}
+
+
+def rows(*values):
+    return tf.constant(values, tf.float32)
+
+
+@pytest.mark.parametrize(("scorer", "relation", "expected"), WORKED.values(), ids=WORKED)
+def test_a_formula_gives_its_worked_value_from_either_end(scorer, relation, expected):
+    assert float(scorer(rows(S), rows(relation), rows(O_))[0]) == pytest.approx(expected, abs=1e-4)
+    assert float(scorer(rows(O_), scorer.invert(rows(relation)), rows(S))[0]) == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", [name for name, (scorer, *_) in WORKED.items() if scorer.interchangeable])
+def test_a_relation_can_be_the_candidate_where_the_scorer_says_so(name):
+    scorer, relation, expected = WORKED[name]
+    assert float(scorer(scorer.invert(rows(S)), rows(O_), rows(relation))[0]) == pytest.approx(expected)
+
+
+def test_f_scores_seen_pairs_and_gives_the_rest_zero():
+    candidates = Candidates(tf.zeros((3, 2)), pairs=Pairs(tf.constant([[0, 1]]), rows([3.0, -1.0])))
+    assert kbzoo.F(2).score(Query(rows(S), rows([2.0, 5.0])), candidates).numpy().tolist() == [[0, 1, 0]]
+
+
+def test_the_convolution_takes_its_maximum_over_real_tokens_only():
+    encoder = ConvEncoder(3, 1, word_dimension=1)
+    encoder.words.vectors.assign([[9.0], [-1.0], [-2.0]])
+    encoder.convolution.set_weights([np.array([0.1, 0.2, 0.3]).reshape(3, 1, 1), np.array([0.05])])
+    # Windows: (0, −1, −2) and (−1, −2, 0). Padding alone would give the larger tanh(0.05).
+    for tokens in ([1, 2], [1, 2, 0, 0]):
+        assert float(encoder(tf.constant([tokens]))[0, 0]) == pytest.approx(np.tanh(-0.1 - 0.4 + 0.05))
+
+
+def test_a_scorer_and_a_table_work_inside_a_users_model():
+    ids = keras.Input((3,), dtype="int32")
+    table = kbzoo.Table(4, 8, 0.5)
+    model = keras.Model(ids, kbzoo.DistMult(8)(table(ids[:, 0]), table(ids[:, 1]), table(ids[:, 2])))
+    model.compile(kbzoo.RowAdagrad(0.2), "mse")
+    facts, targets = np.array([[0, 1, 2], [0, 1, 3]]), np.array([1.0, -1.0])
+    model.fit(np.tile(facts, (200, 1)), np.tile(targets, 200), batch_size=4, verbose=0)
+    np.testing.assert_allclose(model(facts), targets, atol=0.05)
+
+
+class TestCake:
+    rng = np.random.default_rng(0)
+    subject, relation, object, negative = rng.normal(0, 0.2, (4, 3, 6))
+    asked, offered, offered_negative = rng.uniform(0.1, 1, (3, 3, 4))
+    normals = rng.normal(size=(4, 6))
+
+    def plain(self, subject, relation, object, asked, offered, normals):
+        """p_c and d_c of one fact, as the formulas are written."""
+        x = subject + relation - object
+        unit = normals / np.linalg.norm(normals, axis=1, keepdims=True)
+        return asked * offered / (asked @ offered), np.array([np.sum((x - (w @ x) * w) ** 2) for w in unit])
+
+    def scorer(self):
+        scorer = kbzoo.CAKE(6, 4)
+        scorer.normals.assign(self.normals)
+        return scorer
+
+    def test_matrix_products_equal_the_plain_formula(self):
+        fast = self.scorer().score(
+            Query(*map(np.float32, (self.subject, self.relation, self.asked))),
+            Candidates(*map(tf.constant, map(np.float32, (self.object, self.offered)))),
+        )
+        for i, j in np.ndindex(3, 3):
+            p, d = self.plain(
+                self.subject[i],
+                self.relation[i],
+                self.object[j],
+                self.asked[i],
+                self.offered[j],
+                self.normals,
+            )
+            assert float(fast[i, j]) == pytest.approx(-p @ d, abs=1e-5)
+
+    def test_gradients_of_the_appendix_loss_equal_finite_differences(self):
+        kappa, scorer = 0.3, self.scorer()
+
+        def plain_loss(subject, relation, object, negative, normals):
+            p, d = self.plain(subject[0], relation[0], object[0], self.asked[0], self.offered[0], normals)
+            q, e = self.plain(
+                subject[0], relation[0], negative[0], self.asked[0], self.offered_negative[0], normals
+            )
+            return p @ d - (kappa - q) @ e
+
+        values = [self.subject[:1], self.relation[:1], self.object[:1], self.negative[:1], self.normals]
+        s, r, o, n = variables = [tf.Variable(np.float32(value)) for value in values[:4]]
+        with tf.GradientTape() as tape:
+            batch = Rows(
+                Query(s, r, rows(self.asked[0])),
+                Candidates(o[:, None], rows(self.offered[:1])),
+                Candidates(n * 1, rows(self.offered_negative[0])),
+            )
+            loss = appendix_loss(scorer, batch, rows([1.0]), tf.constant([[False]]), kappa)
+        assert float(loss) == pytest.approx(plain_loss(*values), abs=1e-5)
+        for which, gradient in enumerate(tape.gradient(loss, [*variables, scorer.normals.value])):
+            for index in np.ndindex(values[which].shape):
+                up, down = ([value.copy() for value in values] for _ in range(2))
+                up[which][index] += 1e-6
+                down[which][index] -= 1e-6
+                assert float(gradient[index]) == pytest.approx(
+                    (plain_loss(*up) - plain_loss(*down)) / 2e-6, abs=1e-4
+                )

@@ -1,0 +1,157 @@
+import json
+import shutil
+
+import keras
+import numpy as np
+import polars as pl
+import pytest
+
+import kbzoo
+from zoo.data import TrainingData
+from zoo.training.contexts import fit_contexts
+from zoo.training.presets import choose_settings
+
+QUICK = {"export": False, "evidence": False, "epochs": 12, "dimension": 32}
+
+
+@pytest.fixture(scope="module")
+def plain(clubs_dataset, tmp_path_factory):
+    return kbzoo.fit(clubs_dataset, out=tmp_path_factory.mktemp("plain") / "run", **QUICK)
+
+
+def same_weights(one, other):
+    return all(map(np.array_equal, one.model.get_weights(), other.model.get_weights()))
+
+
+def test_a_seed_repeats_exactly_and_another_does_not(plain, clubs_dataset, tmp_path):
+    assert same_weights(plain, kbzoo.fit(clubs_dataset, out=tmp_path / "same", **QUICK))
+    assert not same_weights(plain, kbzoo.fit(clubs_dataset, out=tmp_path / "other", seed=1, **QUICK))
+
+
+def test_mixed_precision_keeps_accuracy(plain, clubs_dataset, tmp_path):
+    mixed = kbzoo.fit(clubs_dataset, out=tmp_path / "run", mixed_precision=True, **QUICK)
+    assert not same_weights(plain, mixed)
+    assert kbzoo.evaluate(mixed)["mrr"] == pytest.approx(kbzoo.evaluate(plain)["mrr"], abs=0.04)
+
+
+def test_a_moved_run_gives_the_figures_that_the_fit_ended_with(example_run, tmp_path):
+    shutil.copytree(example_run.folder, tmp_path / "moved")
+    assert kbzoo.evaluate(tmp_path / "moved") == kbzoo.evaluate(example_run)
+
+
+def test_the_best_weights_are_kept_and_patience_ends_the_fit(clubs_dataset, tmp_path):
+    class Sabotage(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs=None):
+            if epoch >= 12:
+                table = self.model.model.entities.vectors
+                table.assign(np.random.default_rng(epoch).normal(size=table.shape))
+
+    run = kbzoo.fit(
+        clubs_dataset, out=tmp_path / "run", callbacks=[Sabotage()], patience=2, **QUICK | {"epochs": 24}
+    )
+    history = run.record["history"]
+    assert history[-1]["progress"] == pytest.approx(8 / 12)
+    assert history[-1]["valid_mrr"] < 0.3 < kbzoo.evaluate(run, split="valid")["mrr"]
+
+
+def test_a_loss_that_is_not_finite_stops_the_fit_and_leaves_no_run(clubs_dataset, tmp_path):
+    with pytest.raises(kbzoo.KbzooError, match=r"the loss became (nan|inf).*learning_rate"):
+        kbzoo.fit(clubs_dataset, out=tmp_path / "run", learning_rate=1e30, **QUICK)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_time_budget_runs_the_whole_schedule(clubs_dataset, tmp_path):
+    run = kbzoo.fit(clubs_dataset, out=tmp_path / "run", export=False, evidence=False, time=2, patience=99)
+    assert run.record["history"][-1]["progress"] == 1
+    assert run.settings.epochs is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"dimention": 8}, "did you mean dimension"),
+        ({"dimension": 7}, "dimension must be even"),
+        ({"epochs": 0}, "epochs must be above 0"),
+        ({"tau": float("nan")}, "tau must be a number"),
+        ({"epochs": 1, "time": 1}, "not both"),
+        ({"model": "distmult+nope"}, "unknown model 'nope'"),
+        ({"text": "conv"}, "this dataset has none"),
+        ({"dimension": 10**9}, r"needs about .* GB .* dimension \d+ would fit"),
+        ({"device": "gpu:99"}, "device must be one of"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(clubs_dataset, tmp_path, settings, message):
+    with pytest.raises(kbzoo.KbzooError, match=message):
+        kbzoo.fit(clubs_dataset, out=tmp_path / "run", **settings)
+
+
+def test_out_never_replaces_a_folder_of_the_users(clubs_dataset, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(kbzoo.KbzooError, match="not a kbzoo run"):
+        kbzoo.fit(clubs_dataset, out=tmp_path, **QUICK)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_damaged_or_newer_run_is_named_as_such(plain, tmp_path):
+    damaged, newer = (shutil.copytree(plain.folder, tmp_path / name) for name in ("damaged", "newer"))
+    (damaged / "model.weights.h5").write_bytes(b"cut short")
+    (newer / "manifest.json").write_text(json.dumps(plain.record | {"version": 99}))
+    for folder, message in ((damaged, "is damaged"), (newer, "newer kbzoo")):
+        with pytest.raises(kbzoo.KbzooError, match=message):
+            kbzoo.evaluate(folder)
+
+
+def test_all_facts_keeps_what_validation_fitted_and_leaves_nothing_to_measure_on(example_dataset, tmp_path):
+    run = kbzoo.fit(example_dataset, out=tmp_path / "run", all_facts=True, export=False, epochs=4)
+    assert len(run.dataset.triples("train")) == sum(example_dataset.summary["triples"].values())
+    best = kbzoo.predict(tmp_path / "run", subject="Marie Curie", relation="born_in").row(0, named=True)
+    assert best["id"] == "Warsaw"
+    assert best["probability"] > 0.1
+    with pytest.raises(kbzoo.KbzooError, match="fitted on all facts"):
+        kbzoo.evaluate(run)
+
+
+def test_a_fit_from_an_earlier_run_matches_by_name_and_holds_out_nothing_it_saw(
+    plain, make_dataset, clubs, tmp_path
+):
+    new = [("aaa", "a-first-relation", "p1"), ("aaa", "city", "city1")]  # these shift every row number
+    grown = make_dataset(train=[*clubs[150:], *new], valid=clubs[:60], test=clubs[60:150])
+    run = kbzoo.fit(
+        grown,
+        out=tmp_path / "run",
+        start_from=plain,
+        export=False,
+        evidence=False,
+        epochs=1,
+        learning_rate=1e-9,
+    )
+    assert run.dataset.summary["triples"]["test"] == 60
+    for name in ("p7", "sport3"):
+        old, now = (r.model.entities.vectors[r.entities["id"].index_of(name)] for r in (plain, run))
+        np.testing.assert_allclose(now, old, atol=1e-6)
+    assert kbzoo.evaluate(run)["mrr"] == pytest.approx(kbzoo.evaluate(plain)["mrr"], abs=0.02)
+
+
+def test_tensorboard_gets_the_loss_and_the_validation_figure(clubs_dataset, tmp_path):
+    kbzoo.fit(clubs_dataset, out=tmp_path / "run", tensorboard=tmp_path / "logs", **QUICK | {"epochs": 2})
+    logged = b"".join(file.read_bytes() for file in (tmp_path / "logs").rglob("events.*"))
+    assert b"epoch_loss" in logged
+    assert b"epoch_mrr" in logged
+
+
+def test_a_million_entities_get_a_table_that_fits():
+    facts = np.random.default_rng(0).integers(0, [10**6, 20, 10**6], (10**5, 3), np.int32)
+    data = TrainingData(10**6, 20, facts, facts[:0], facts[:0], pl.Series([], dtype=pl.String))
+    assert choose_settings(data, {}).dimension == 128
+
+
+@pytest.mark.parametrize("count", [2, "hdp"])
+def test_contexts_tell_two_communities_apart_past_an_entity_without_facts(count):
+    facts = np.array([(s, group, o) for group in (0, 1) for s, o in np.ndindex(10, 10)], np.int32)
+    facts[:, ::2] += 1 + 10 * facts[:, 1:2]  # entity 0 has no facts
+    contexts = fit_contexts(facts, 21, 2, count, seed=0)
+    np.testing.assert_allclose(contexts.mixtures.sum(axis=1), 1, rtol=1e-5)
+    assert np.ptp(contexts.mixtures[0]) == 0
+    favourite = contexts.mixtures.argmax(axis=1)
+    assert set(favourite[1:11]).isdisjoint(favourite[11:])
+    np.testing.assert_array_equal(contexts.mixtures, fit_contexts(facts, 21, 2, count, seed=0).mixtures)

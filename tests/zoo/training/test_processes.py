@@ -1,0 +1,125 @@
+"""Fits in real processes: killed, interrupted, and spread over devices and workers."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kbzoo
+
+CLI = Path(kbzoo.__file__).with_name("cli.py")
+SETTINGS = {"evidence": False, "epochs": 60, "dimension": 32, "patience": 99}
+OPTIONS = [
+    "--no-export",
+    *(part for name, value in SETTINGS.items() for part in ("--set", f"{name}={value}")),
+]
+
+
+@pytest.fixture
+def start(clubs_dataset):
+    processes = []
+
+    def start(folder, *options, program=(CLI,), **environment):
+        command = [sys.executable, *program, "fit", clubs_dataset.folder, "--out", "run", *options]
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | environment, stderr=subprocess.PIPE, text=True
+        )
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(clubs_dataset, tmp_path_factory):
+    return kbzoo.fit(clubs_dataset, out=tmp_path_factory.mktemp("whole") / "run", export=False, **SETTINGS)
+
+
+def wait_for(process, text):
+    seen = []
+    assert any(text in line for line in process.stderr if not seen.append(line)), seen
+
+
+def finished(process, code=0):
+    errors = process.communicate(timeout=200)[1]
+    assert process.returncode == code, errors
+    return errors
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_fit_resumes_to_the_weights_of_an_uninterrupted_one(
+    start, clubs_dataset, uninterrupted, tmp_path, how, caplog
+):
+    process = start(tmp_path, *OPTIONS)
+    wait_for(process, "fit  25%")
+    process.send_signal(how)
+    if how == signal.SIGINT:
+        assert "Traceback" not in finished(process, 1)
+        assert kbzoo.evaluate(tmp_path / "run")["mrr"] > 0.4
+    else:
+        finished(process, -signal.SIGKILL)
+        assert not (tmp_path / "run").exists()
+    with caplog.at_level("INFO", "kbzoo"):
+        resumed = kbzoo.fit(clubs_dataset, out=tmp_path / "run", resume=True, export=False)
+    assert "Resuming from step" in caplog.text
+    assert all(map(np.array_equal, resumed.model.get_weights(), uninterrupted.model.get_weights()))
+    assert not list(tmp_path.rglob(".kbzoo-checkpoints/*.npz"))
+
+
+TWO_DEVICES = f"""
+import sys; sys.path.insert(0, {str(CLI.parent)!r})
+import cli, kbzoo, keras, numpy as np, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+class SameOnBoth(keras.callbacks.Callback):
+    def on_train_end(self, logs=None):
+        one, other = self.model.model.entities.vectors.value.values
+        assert np.array_equal(one, other)
+
+kbzoo.fit(sys.argv[2], out="run", export=False, strategy="mirrored", callbacks=[SameOnBoth()], **{SETTINGS})
+"""
+
+
+def test_two_devices_stay_equal_and_match_one(start, uninterrupted, tmp_path):
+    finished(start(tmp_path, program=("-c", TWO_DEVICES), CUDA_VISIBLE_DEVICES=""))
+    assert kbzoo.evaluate(tmp_path / "run")["mrr"] == pytest.approx(
+        kbzoo.evaluate(uninterrupted)["mrr"], abs=0.05
+    )
+
+
+def test_two_workers_resume_after_one_is_killed_and_only_the_chief_writes(start, uninterrupted, tmp_path):
+    def cluster(*options):
+        with socket.socket() as one, socket.socket() as other:
+            for listener in (one, other):
+                listener.bind(("127.0.0.1", 0))
+            workers = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in (one, other)]
+        configs = ({"cluster": {"worker": workers}, "task": {"type": "worker", "index": i}} for i in (0, 1))
+        return [
+            start(folder, *OPTIONS, "--strategy", "multi-worker", *options, TF_CONFIG=json.dumps(config))
+            for folder, config in zip(folders, configs, strict=True)
+        ]
+
+    folders = [tmp_path / "chief", tmp_path / "other"]
+    (folders[0] / ".kbzoo-checkpoints").mkdir(parents=True)
+    folders[1].mkdir()
+    (folders[1] / ".kbzoo-checkpoints").symlink_to(folders[0] / ".kbzoo-checkpoints")
+    chief, other = cluster()
+    wait_for(chief, "fit  25%")
+    other.kill()
+    assert "--resume" in finished(chief, 1)
+    for process in cluster("--resume"):
+        assert "Resuming from step" in finished(process)
+    assert [path.name for path in folders[1].iterdir()] == [".kbzoo-checkpoints"]
+    assert kbzoo.evaluate(folders[0] / "run")["mrr"] == pytest.approx(
+        kbzoo.evaluate(uninterrupted)["mrr"], abs=0.05
+    )

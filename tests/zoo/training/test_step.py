@@ -1,0 +1,105 @@
+"""Batches, the loss and the optimiser."""
+
+from collections import Counter
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework import kernels
+
+import kbzoo
+from zoo.data import TrainingData
+from zoo.facts import IDS, KnownAnswers, directed
+from zoo.models.registry import SCORERS
+from zoo.ranking import Ranker
+from zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from zoo.training.devices import Devices
+from zoo.training.embeddings import EmbeddingFit
+from zoo.training.presets import choose_settings
+from zoo.training.trainer import Objective, Trainer
+
+FACTS = np.unique(np.random.default_rng(0).integers(0, [12, 2, 12], (90, 3), np.int32), axis=0)
+
+
+def answered(batch):
+    columns = (np.asarray(part) for part in (batch.entity, batch.relation, batch.answers, batch.weights))
+    return [(e, r, a) for e, r, answers, weights in zip(*columns, strict=True) for a in answers[weights > 0]]
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_each_pass_holds_every_fact_once_in_each_direction_in_a_new_order(width):
+    rows = QuestionRows(FACTS, 2, width, seed=0)
+    first, second = (answered(rows.batch(tf.constant(n, tf.int64), rows.count, 0)) for n in (0, 1))
+    assert sorted(first) == sorted(second) == sorted(map(tuple, directed(FACTS, 2)))
+    assert first != second
+
+
+def test_negatives_are_drawn_as_often_as_their_correction_says():
+    sampler, drawn, expected = NegativeSampler(np.arange(1.0, 11), 4, seed=0), Counter(), {}
+    for step in range(1000):
+        ids, log_expected = (part.numpy() for part in sampler.sample(tf.constant(step, tf.int64), 0))
+        drawn.update(ids)
+        expected |= dict(zip(ids, np.exp(log_expected), strict=True))
+    for entity in range(10):
+        assert expected[entity] == pytest.approx(4 * (entity + 1) / 55)
+        assert drawn[entity] / 1000 == pytest.approx(expected[entity], abs=0.05)
+
+
+def test_with_all_entities_as_negatives_loss_and_gradients_are_the_full_softmax_s():
+    model = kbzoo.KnowledgeModel(kbzoo.DistMult(4), 12, 2, scale=0.8)
+    batches = Batches(QuestionRows(FACTS, 2, 4, 0), None, NegativeSampler(np.ones(12), 99, 0), 16, 0)
+    batch = batches.batch(tf.constant(0, tf.int64))
+    loss, gradients = Trainer(model, Objective()).gradients(batch)
+    entities, relations = variables = [tf.Variable(weight.numpy()) for _, weight in gradients]
+    with tf.GradientTape() as tape:
+        expected = -sum(
+            tf.nn.log_softmax(tf.linalg.matvec(entities, entities[e] * relations[r]))[a]
+            for e, r, a in answered(batch["facts"])
+        )
+    assert float(loss) == pytest.approx(float(expected), rel=1e-5)
+    for (sparse, _), dense in zip(gradients, tape.gradient(expected, variables), strict=True):
+        assert isinstance(sparse, tf.IndexedSlices)
+        np.testing.assert_allclose(tf.convert_to_tensor(sparse), dense, atol=1e-4)
+
+
+def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update():
+    rng = np.random.default_rng(0)
+    expected, squares = rng.normal(size=(6, 3)), np.zeros((6, 3))
+    table, optimizer = keras.Variable(np.float32(expected)), kbzoo.RowAdagrad(0.3)
+    for _ in range(5):
+        rows, values = rng.integers(0, 4, 20), rng.normal(size=(20, 3)).astype(np.float32)
+        optimizer.apply_gradients([(tf.IndexedSlices(tf.constant(values), tf.constant(rows), (6, 3)), table)])
+        dense = np.zeros((6, 3))
+        np.add.at(dense, rows, values)
+        squares += dense**2
+        expected -= 0.3 * dense / (np.sqrt(squares) + 1e-10)
+    np.testing.assert_allclose(table.numpy(), expected, atol=1e-5)
+
+
+def test_a_row_pays_the_l2_of_the_steps_that_missed_it():
+    table, optimizer = keras.Variable([[2.0], [2.0]]), kbzoo.RowAdagrad(0.0, l2=0.5)
+    for row in (0, 0, 1):
+        optimizer.apply_gradients([(tf.IndexedSlices(tf.zeros((1, 1)), tf.constant([row]), (2, 1)), table)])
+    # The gradient of 0.5 w² is 2: twice for the first row, and three steps' worth at once for the second.
+    assert optimizer.squares[0].numpy().ravel().tolist() == [2**2 + 2**2, 6**2]
+
+
+def op_types(function):
+    graph = function.graph.as_graph_def()
+    nodes = [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)]
+    return {node.op for node in nodes}
+
+
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow build lists no GPU kernels")
+@pytest.mark.parametrize("model", SCORERS)
+def test_every_op_of_training_and_ranking_has_a_gpu_kernel(model, example_dataset):
+    data = TrainingData.of(example_dataset)
+    fit = EmbeddingFit(data, choose_settings(data, {"model": model, "contexts": "uniform"}), Devices())
+    step = tf.function(fit.trainer.train_step, autograph=False)
+    ranker = Ranker(fit.result.score, KnownAnswers(data.train, data.relation_count), data.entity_count)
+    used = op_types(step.get_concrete_function(fit.batches.dataset().element_spec))
+    used |= op_types(ranker.rank.get_concrete_function(IDS, IDS, IDS))
+    devices = {op: {k.device_type for k in kernels.get_registered_kernels_for_op(op).kernel} for op in used}
+    assert "ResourceSparseApplyAdagradV2" in used
+    assert [op for op in used if not devices[op] & {"GPU", "DEFAULT"}] == []
