@@ -13,7 +13,7 @@ _GROUPS = (
     "TensorListConcatV2 TensorListReserve TensorListSetItem",
     # Shapes
     "BroadcastTo Cast ConcatV2 EnsureShape ExpandDims Fill OnesLike Pack Pad PadV2 Range Reshape Shape Size "
-    "Slice Split SplitV Squeeze StridedSlice Tile Transpose Unpack ZerosLike",
+    "Roll Slice Split SplitV Squeeze StridedSlice Tile Transpose Unpack ZerosLike",
     # Look-ups
     "Bincount DenseBincount GatherNd GatherV2 LowerBound RaggedRange RaggedTensorToTensor ScatterNd Select "
     "SelectV2 TensorScatterAdd TensorScatterMax TensorScatterUpdate TopKV2 Where",
