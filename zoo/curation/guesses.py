@@ -9,12 +9,13 @@ from zoo.facts import GONE, IDS, KnownAnswers, leave_out
 from zoo.ranking import chunks
 from zoo.run import Run
 
-WORK = 4e11  # multiplications that the questions may cost together
+WORK = 6e11  # multiplications that the questions may cost together
+SELECTION = 256  # what it costs, in multiplications, to store a score and pick the best
 ANSWERS = 300_000  # drawn over all questions
 
 
 def affordable_questions(run: Run) -> int:
-    return int(np.clip(WORK / (run.sizes.entities * run.settings.dimension), 256, 60_000))
+    return int(np.clip(WORK / (run.sizes.entities * (run.settings.dimension + SELECTION)), 256, 60_000))
 
 
 def guesses(run: Run, questions: np.ndarray, excluded: np.ndarray, top: int) -> pl.DataFrame:

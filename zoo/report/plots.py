@@ -94,8 +94,12 @@ def entity_map(points: np.ndarray, names: Sequence[str], sorts: Sequence[str]) -
     axes, sort_of = figure.subplots(), np.array(sorts)
     labels, counts = np.unique(sort_of, return_counts=True)
     commonest = labels[np.argsort(-counts, kind="stable")[:10]].tolist()
-    axes.scatter(*points[~np.isin(sort_of, commonest)].T, s=12, color="0.85")
-    groups = [axes.scatter(*points[sort_of == sort].T, s=14, alpha=0.65, linewidths=0) for sort in commonest]
+    (x, y), rest = points.T, ~np.isin(sort_of, commonest)
+    axes.scatter(x[rest], y[rest], s=12, color="0.85")
+    groups = [
+        axes.scatter(x[sort_of == sort], y[sort_of == sort], s=14, alpha=0.65, linewidths=0)
+        for sort in commonest
+    ]
     places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     named: list[int] = []
     for row, place in enumerate(places):
