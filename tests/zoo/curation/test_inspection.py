@@ -1,8 +1,12 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from scipy.spatial.distance import cosine
 
+import cli
 import kbzoo
 
 
@@ -64,3 +68,12 @@ def test_without_facts_paths_between_the_same_pairs_form_one_relation(make_datas
         ("X married Y", "X married Y"),
         ("X married Y", "X wed Y"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "key"),
+    [(["paths"], "reading"), (["contexts"], "weight"), (["embeddings", "--neighbours", "p1"], "similarity")],
+)
+def test_json_is_a_list_of_records(untidy_run, command, key):
+    result = CliRunner().invoke(cli.main, [*command, str(untidy_run.folder), "--json"])
+    assert key in json.loads(result.stdout)[0]
