@@ -131,7 +131,9 @@ class _Search:
         if "epochs" not in self.fixed:
             probe = _Probe()
             EmbeddingFit(self.data, self.preset, self.devices).run([probe])
-            epochs = int(np.clip(seconds * TRIAL_SHARE / probe.seconds_per_epoch(), 1, whole))
+            # The first trial will take about as long as the probe did to build and compile its model.
+            spare = self.deadline - monotonic() - (monotonic() - probe.times[0])
+            epochs = int(np.clip(min(seconds * TRIAL_SHARE, spare / 3) / probe.seconds_per_epoch(), 1, whole))
         if epochs < whole:
             log.info("To fit the budget, a trial has %d epochs where a fit has %d", epochs, whole)
         self.study.set_user_attr("epochs", epochs)
