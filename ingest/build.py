@@ -90,7 +90,8 @@ def ingest(
                 scheduler=scheduler,
             )
             read = read_text(found.documents, entities, given.certain_pairs(), scratch, settings)
-        write_tables(stage, *_assemble(inputs, given, entities, read, seed))
+        tables, summary = _assemble(inputs, given, entities, read, seed)
+        write_tables(stage, tables, {**summary, "pipeline": pipeline})
     return Dataset(out)
 
 

@@ -61,6 +61,23 @@ def is_among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
     return marked["found"].is_not_null().to_numpy()
 
 
+def mentioned(facts: np.ndarray, text: np.ndarray) -> np.ndarray:
+    """Which facts' two entities a text triple connects, in either order."""
+
+    def pairs(triples: np.ndarray) -> pl.Series:
+        low, high = np.minimum(triples[:, 0], triples[:, 2]), np.maximum(triples[:, 0], triples[:, 2])
+        return pl.Series(low.astype(np.int64) << 32 | high)
+
+    return pairs(facts).is_in(pairs(text).implode()).to_numpy()
+
+
+def beats_chance(links: np.ndarray, facts: np.ndarray) -> bool:
+    """Whether triples of `links` connect the pairs of `facts` clearly more often than shuffled pairs."""
+    shuffled = facts.copy()
+    shuffled[:, 2] = np.random.default_rng(0).permutation(shuffled[:, 2])
+    return bool(mentioned(facts, links).sum() > 1.5 * mentioned(shuffled, links).sum())
+
+
 def cells_of(ids: tf.Tensor) -> tf.Tensor:
     """`[B · C, 2]` (row, id) for `[B, C]` ids."""
     rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))

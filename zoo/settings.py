@@ -15,7 +15,7 @@ class Settings:
     model: str = "complex"
     preset: str = "tuned"
     text: str = "none"
-    tau: float = 0.25
+    tau: float = 0.5
     evidence: bool = True
     text_evidence: bool = True
     graph_evidence: bool = True
@@ -38,6 +38,7 @@ class Settings:
     self_negative: bool = False
     # The loss and its descent
     learning_rate: float = 0.3
+    damping: float = 0.0
     n3: float = 0.0
     l2: float = 0.0
     relation_weight: float = 0.0

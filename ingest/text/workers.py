@@ -91,7 +91,9 @@ def _on_cluster(reader: ShardReader, work: Work, address: str) -> Iterator[Shard
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise KbzooError('--scheduler needs Dask. In a clone of kbzoo, run: pip install ".[cluster]"') from None
+        raise KbzooError(
+            '--scheduler needs Dask. In a clone of kbzoo, run: pip install ".[cluster]"'
+        ) from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ingest.errors import KbzooError
 from zoo.evaluation.calibration import expected_calibration_error
 from zoo.evaluation.classification import Labelled, classification_metrics, thresholds
 from zoo.evaluation.negatives import corruptions
-from zoo.facts import KnownAnswers, directed, question_keys
+from zoo.facts import KnownAnswers, directed, mentioned, question_keys
 from zoo.ranking import Ranker, rank_metrics
 from zoo.run import Run, RunLike, open_run
 
@@ -33,15 +32,15 @@ def evaluate(run: RunLike = None, *, split: str = "test", side: str = "both") ->
     facts, backward = np.tile(facts, (2, 1))[asked], backward[asked]
 
     train, relation = run.predictor.train, facts[:, 1]
-    mentioned = _mentioned(facts, run.dataset.triples("text"), entity_count)
+    in_text = mentioned(facts, run.dataset.triples("text"))
     category = relation_categories(train, relation_count)[relation]
     seen = np.bincount(train[:, ::2].ravel(), minlength=entity_count) > 0
     sides = {"object": ~backward, "subject": backward}
     ids = run.relations["id"]
     return {
         **rank_metrics(ranks),
-        "with_mentions": rank_metrics(ranks[mentioned]),
-        "without_mentions": rank_metrics(ranks[~mentioned]),
+        "with_mentions": rank_metrics(ranks[in_text]),
+        "without_mentions": rank_metrics(ranks[~in_text]),
         "by_side": {name: rank_metrics(ranks[own]) for name, own in sides.items() if own.any()},
         "by_category": {CATEGORIES[c]: rank_metrics(ranks[category == c]) for c in np.unique(category)},
         "by_relation": {ids[int(r)]: rank_metrics(ranks[relation == r]) for r in np.unique(relation)},
@@ -52,14 +51,6 @@ def evaluate(run: RunLike = None, *, split: str = "test", side: str = "both") ->
         "protocol": f"{split} facts, {'both sides' if side == 'both' else side + 's only'}, filtered against "
         f"all splits, all {entity_count:,} entities as candidates, ties at their mean rank",
     }
-
-
-def _mentioned(facts: np.ndarray, text: np.ndarray, entity_count: int) -> np.ndarray:
-    def pairs(triples: np.ndarray) -> pl.Series:
-        low, high = np.minimum(triples[:, 0], triples[:, 2]), np.maximum(triples[:, 0], triples[:, 2])
-        return pl.Series(low.astype(np.int64) * entity_count + high)
-
-    return pairs(facts).is_in(pairs(text).implode()).to_numpy()
 
 
 def relation_categories(train: np.ndarray, relation_count: int) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Gathers all that can be observed about pairs before any embedding is trained."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
@@ -9,42 +7,46 @@ from zoo.data import TrainingData
 from zoo.evidence.graph import Channel, graph_arrays
 from zoo.evidence.likeness import Links, alike_in_graph, alike_in_words
 from zoo.evidence.mentions import mention_arrays
-from zoo.evidence.reader import PathReader, fit_reader
+from zoo.evidence.reader import PathReader
 from zoo.evidence.rules import rule_arrays
+from zoo.facts import beats_chance
 
 NEIGHBOURS = 16
 LIKENESS_LINKS = 3e6  # for a channel, which leaves a large graph's entities fewer neighbours each
 PATH_KINDS = 24  # the commonest paths are kinds of edge of their own, and the rest share one
 
 
-class Observation(NamedTuple):
-    arrays: dict[str, np.ndarray]  # behind `PairFeatures`
-    reader: PathReader | None
-
-
 def observe(
-    data: TrainingData, entities: pl.DataFrame, use_text: bool, use_graph: bool, pairs: bool, seed: int
-) -> Observation:
-    """Text is paths, names and descriptions. Without `pairs`, only the path reader is fitted."""
-    reader = fit_reader(data, seed) if use_text and len(data.text) else None
-    if not pairs:
-        return Observation({}, reader)
+    data: TrainingData,
+    entities: pl.DataFrame,
+    reader: PathReader | None,
+    use_words: bool,
+    use_graph: bool,
+    seed: int,
+) -> dict[str, np.ndarray]:
+    """The arrays behind `PairFeatures`. Paths come with `reader`; names and descriptions with `use_words`."""
     counts = data.entity_count, data.relation_count
     neighbours = int(np.clip(LIKENESS_LINKS / data.entity_count, 2, NEIGHBOURS))
-    links: list[tuple[Channel, Links]] = []
+    alike = alike_in_graph(data.train, *counts, neighbours)
+    links: list[tuple[Channel, Links]] = [(Channel.ALIKE, alike)] if use_graph else []
     arrays: dict[str, np.ndarray] = {}
-    if use_graph:
-        links.append((Channel.ALIKE, alike_in_graph(data.train, *counts, neighbours)))
-    if use_text:
+    if use_words:
         channels = (Channel.DESCRIBED_ALIKE, Channel.NAMED, Channel.NAMED_ALIKE)
-        links += zip(
+        found = zip(
             channels, alike_in_words(entities["name"], entities["description"], neighbours), strict=True
         )
+        # Links that have nothing to do with the graph would only crowd out the others.
+        related = np.concatenate([data.train, _triples(alike)])[:: len(data.train) // 500_000 + 1]
+        links += [(channel, linked) for channel, linked in found if beats_chance(_triples(linked), related)]
     if reader is not None:
         links += [(Channel.PATH, kind) for kind in _path_links(data)]
         arrays |= mention_arrays(data, reader)
     arrays |= graph_arrays(data.train if use_graph else data.train[:0], *counts, links)
-    return Observation(arrays | rule_arrays(data.train, arrays, seed), reader)
+    return arrays | rule_arrays(data.train, arrays, seed)
+
+
+def _triples(links: Links) -> np.ndarray:
+    return np.stack([links.source, np.zeros_like(links.source), links.target], axis=1)
 
 
 def _path_links(data: TrainingData) -> list[Links]:

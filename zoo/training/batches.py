@@ -14,7 +14,7 @@ class Questions(NamedTuple):
     relation: tf.Tensor  # [B] directed relations, or [B, L] tokens of paths
     backward: tf.Tensor  # [B]: the subject is asked for
     answers: tf.Tensor  # [B, A], padded with the first
-    weights: tf.Tensor  # [B, A]: 1 for an answer
+    weights: tf.Tensor  # [B, A]: 0 for all but answers
     present: tf.Tensor  # [B, A]: 1 for an answer, or for a rival that is scored beside them
 
 
@@ -26,7 +26,8 @@ class Negatives(NamedTuple):
 class QuestionRows:
     """Triples as rows of one question and up to `width` of its answers, which share one softmax.
 
-    With `tokens`, relations are paths and batches hold their tokens.
+    With `tokens`, relations are paths and batches hold their tokens. A question with n answers weighs
+    each by n to the power −`damping`.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class QuestionRows:
         width: int,
         seed: int,
         tokens: np.ndarray | None = None,
+        damping: float = 0.0,
     ) -> None:
         questions = directed(triples, relation_count)
         keys = question_keys(questions, relation_count)
@@ -44,6 +46,8 @@ class QuestionRows:
         questions, position = questions[order], np.arange(len(keys))
         first = np.maximum.accumulate(np.where(np.diff(keys[order], prepend=-1), position, 0))
         starts = np.flatnonzero((position - first) % width == 0)
+        weights = np.bincount(first)[first] ** -float(damping)
+        self.weights = tf.constant((weights / weights.mean())[starts, None], tf.float32)
         self.count, self.answer_count = len(starts), len(keys)
         self.width, self.relation_count = width, relation_count
         self.questions = tf.constant(questions)
@@ -65,13 +69,15 @@ class QuestionRows:
         backward = relation >= self.relation_count
         if self.tokens is not None:
             relation = tf.gather(self.tokens, relation % self.relation_count)
-        answers, weights = questions[..., 2], tf.cast(slots < end, tf.float32)
-        if not against_self:
-            return Questions(entity, relation, backward, answers, weights, weights)
-        # Most formulas rate an entity highly as its own answer, and a sample rarely holds it.
-        rival = tf.cast(tf.reduce_all(answers != entity[:, None], axis=1, keepdims=True), tf.float32)
-        answers, present = tf.concat([answers, entity[:, None]], 1), tf.concat([weights, rival], 1)
-        return Questions(entity, relation, backward, answers, tf.pad(weights, [[0, 0], [0, 1]]), present)
+        answers, present = questions[..., 2], tf.cast(slots < end, tf.float32)
+        weights = present * tf.gather(self.weights, row)
+        if (
+            against_self
+        ):  # most formulas rate an entity highly as its own answer, and a sample rarely holds it
+            rival = tf.cast(tf.reduce_all(answers != entity[:, None], axis=1, keepdims=True), tf.float32)
+            answers, present = tf.concat([answers, entity[:, None]], 1), tf.concat([present, rival], 1)
+            weights = tf.pad(weights, [[0, 0], [0, 1]])
+        return Questions(entity, relation, backward, answers, weights, present)
 
 
 class NegativeSampler:

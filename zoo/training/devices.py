@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import tensorflow as tf
@@ -32,6 +33,14 @@ class Devices:
 
     def scope(self) -> AbstractContextManager[object]:
         return self.strategy.scope() if self.replicas > 1 else nullcontext()
+
+    @contextmanager
+    def lost_workers_explained(self) -> Iterator[None]:
+        lost = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+        try:
+            yield
+        except lost if self.many_workers else () as error:
+            raise KbzooError("a worker was lost: start all of them again with --resume") from error
 
     def distribute(self, batches: Batches, step: int) -> Any:
         """The batches from `step` on, each prefetched to the device that will train on it."""

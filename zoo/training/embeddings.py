@@ -105,7 +105,9 @@ class EmbeddingFit:
 
 
 def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
-    facts = QuestionRows(data.train, data.relation_count, settings.answers, settings.seed)
+    facts = QuestionRows(
+        data.train, data.relation_count, settings.answers, settings.seed, None, settings.damping
+    )
     text = None
     if settings.text != "none":
         whole_paths = np.arange(len(data.paths), dtype=np.int32)[:, None] + 2

@@ -63,7 +63,11 @@ def fit(
     if tensorboard and devices.is_chief:
         callbacks = [*callbacks, _tensorboard(Path(tensorboard))]
 
-    with write_failures_explained(out or RUNS), _staging(out, devices.is_chief) as stage:
+    with (
+        write_failures_explained(out or RUNS),
+        devices.lost_workers_explained(),
+        _staging(out, devices.is_chief) as stage,
+    ):
         stages = Stages(dataset, Path(stage), job, devices, started)
         interrupted = stages.train(file, unfinished is not None, callbacks)
         if devices.is_chief and not interrupted:

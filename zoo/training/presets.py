@@ -10,14 +10,17 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from zoo.data import TrainingData
-from zoo.facts import directed, question_keys
+from zoo.facts import beats_chance, directed, question_keys
 from zoo.models.cake import CAKE
 from zoo.models.registry import scorer_classes
-from zoo.models.scorer import DotProductScorer
+from zoo.models.scorer import DistanceScorer, Scorer
+from zoo.models.transh import TransH
 from zoo.settings import Settings
 
-SECONDS_PER_FLOAT = 3.5e-8  # of a batch's subject rows, on two cores; it only chooses the dimension
+# Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
+SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
 MAX_TABLE = 1.3e8  # floats in the entity table
+DIMENSIONS = (32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048)
 
 
 def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
@@ -25,7 +28,10 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     has_text = len(data.text) > 0
     if overrides.get("text", "none") != "none" and not has_text:
         raise KbzooError(f"text {overrides['text']} needs textual relations, and this dataset has none")
-    text = {"text": "conv" if has_text else "none", "text_evidence": overrides.get("text") != "none"}
+    text = {
+        "text": "conv" if has_text and _text_is_worth_training_on(data) else "none",
+        "text_evidence": overrides.get("text") != "none",
+    }
     asked = Settings(**{**text, **overrides})
     chosen = _tuned(data, asked) if asked.preset == "tuned" else _paper(data, asked)
     if asked.time:
@@ -41,44 +47,68 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     return settings
 
 
+def _text_is_worth_training_on(data: TrainingData) -> bool:
+    """It connects the pairs of facts more often than chance would, or knows entities that they do not."""
+    return beats_chance(data.text, data.train) or bool(np.mean(data.degrees[data.text[:, ::2]] == 0) > 0.05)
+
+
 def _nearest(value: float, choices: tuple[int, ...]) -> int:
     return min(choices, key=lambda choice: abs(np.log(choice / value)))
 
 
 def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
-    facts, classes = len(data.train), scorer_classes(asked.model)
-    sizes = np.unique(
-        question_keys(directed(data.train, data.relation_count), data.relation_count), return_counts=True
-    )[1]
+    facts, entities = len(data.train), np.count_nonzero(data.degrees)
+    classes, sparse = scorer_classes(asked.model), facts < 5 * entities
+    keys = question_keys(directed(data.train, data.relation_count), data.relation_count)
+    sizes = np.unique(keys, return_counts=True)[1]
     answers = next(width for width in (4, 2, 1) if 2 * facts >= 0.58 * width * np.ceil(sizes / width).sum())
     rows = float(np.ceil(sizes / answers).sum())
-    batch_size = _nearest(rows / 50, (64, 128, 256, 512, 1024))
-    epochs = int(np.clip(6e6 / rows, 4, 50))
-    sparse = facts < 5 * np.count_nonzero(data.degrees)
-    multiplies = all(issubclass(cls, DotProductScorer) for cls in classes)
+    epochs = int(np.clip(6e6 / rows, 4, 30))
 
-    most = min(MAX_TABLE / data.entity_count, max(data.entity_count / 2, 64), 1024 if asked.time else 512)
-    if asked.time:
-        most = min(most, max(asked.time / (min(epochs, 20) * rows * SECONDS_PER_FLOAT), 128))
+    affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
+    useful = data.entity_count * (1.1 if asked.time else 0.66)
+    most = min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.entity_count)
     if any(cls.uses_pairs for cls in classes):
         most = min(most, MAX_TABLE / (facts + len(data.text)), 128)
-    dimension = max((size for size in (64, 128, 192, 256, 384, 512, 768, 1024) if size <= most), default=32)
-
-    asks_relations = len(classes) == 1 and classes[0].interchangeable and asked.reciprocal
     return {
         "epochs": epochs,
-        "dimension": dimension,
+        "dimension": max(size for size in DIMENSIONS if size <= max(most, DIMENSIONS[0])),
         "filters": 128,
         "word_dimension": 32,
-        "batch_size": batch_size,
+        "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024)),
         "answers": answers,
+        "negatives": 2048 if sparse or data.entity_count <= 2048 else 1024,
         "negative_power": 0.0 if sparse else 0.5,
-        "learning_rate": 0.3 if multiplies and facts > 50_000 else 0.1,
-        "n3": (0.1 if sparse else 0.05 if facts > 50_000 else 0.01) if multiplies else 0.0,
-        "relation_weight": (1.0 if data.relation_count > 100 else 0.1)
-        * (asks_relations and data.relation_count <= 1024),
+        "self_negative": sparse or any(map(_measures_distance, classes)),
+        "damping": 0.4 if sparse else 0.0,
         "mixed_precision": facts > 10_000 and _multiplies_bfloat16(),
+        **_descent(classes, facts, entities),
+        "relation_weight": _relation_weight(classes, asked, data.relation_count, sparse),
     }
+
+
+def _measures_distance(cls: type[Scorer]) -> bool:
+    return issubclass(cls, DistanceScorer | TransH | CAKE)
+
+
+def _descent(classes: list[type[Scorer]], facts: int, entities: int) -> dict[str, float]:
+    """The penalty falls as entities have more facts each, and as the facts fill more of all pairs."""
+    dense = np.clip(7e-5 * entities**2 / facts, 0.01, 0.05)
+    n3 = round(float(np.exp(np.interp(facts / entities, [5, 15], np.log([0.1, dense])))), 3)
+    rate = round(float(np.clip(6 * n3, 0.1, 0.3)), 2)
+    if classes == [CAKE]:  # its stretch multiplies the score, and so divides the penalty's effect
+        return {"n3": round(8 * n3, 3), "learning_rate": rate / 2}
+    if any(map(_measures_distance, classes)):
+        return {"n3": 0.0, "learning_rate": 0.1 if facts > 50_000 else 0.05}
+    return {"n3": n3, "learning_rate": rate}
+
+
+def _relation_weight(classes: list[type[Scorer]], asked: Settings, relations: int, sparse: bool) -> float:
+    if not (len(classes) == 1 and classes[0].interchangeable and asked.reciprocal and relations <= 1024):
+        return 0.0
+    if sparse or relations < 100:
+        return 0.05
+    return 0.2 if _measures_distance(classes[0]) else 1.0
 
 
 def _paper(data: TrainingData, asked: Settings) -> dict[str, Any]:

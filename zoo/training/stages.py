@@ -16,8 +16,10 @@ from ingest.errors import KbzooError
 from zoo.data import TrainingData
 from zoo.evaluation.calibration import fit_calibration
 from zoo.evidence.features import PairFeatures
-from zoo.evidence.observe import Observation, observe
+from zoo.evidence.observe import observe
+from zoo.evidence.reader import fit_reader
 from zoo.evidence.term import fit_term
+from zoo.facts import beats_chance
 from zoo.predictor import Predictor, assemble
 from zoo.run import DATASET, Run, write_run
 from zoo.settings import Settings
@@ -52,7 +54,8 @@ class Stages:
             f"Fitting {settings.model} (dimension {settings.dimension}, text {settings.text}) "
             f"to {len(self.data.train):,} facts on {devices.description}"
         )
-        self._observe(settings.evidence and len(self.data.valid) >= MIN_EVIDENCE_FACTS)
+        self.paths_tell = beats_chance(self.data.text, self.data.train)
+        self._observe(len(self.data.valid) >= MIN_EVIDENCE_FACTS)
         self.record: dict[str, Any] = {"name": self.name, "evidence": None}
 
     def _use_facts(self, into_train: np.ndarray, reason: str) -> None:
@@ -61,12 +64,17 @@ class Stages:
         self.data = TrainingData.of(self.dataset)
 
     def _observe(self, pairs: bool) -> None:
-        settings, self.observation = self.settings, Observation({}, None)
-        if settings.evidence and self.devices.is_chief:
+        """Fit the path reader, which `extract` needs too, and with `pairs` gather the evidence."""
+        data, settings = self.data, self.settings
+        self.reader, self.observed = None, {}
+        if not (settings.evidence and self.devices.is_chief):
+            return
+        if settings.text_evidence and len(data.text):
+            self.reader = fit_reader(data, settings.seed)
+        if pairs:
+            reader, entities = self.reader if self.paths_tell else None, self.dataset.table("entities")
             sources = settings.text_evidence, settings.graph_evidence
-            self.observation = observe(
-                self.data, self.dataset.table("entities"), *sources, pairs, settings.seed
-            )
+            self.observed = observe(data, entities, reader, *sources, settings.seed)
 
     def _embeddings(self, settings: Settings) -> EmbeddingFit:
         embeddings = EmbeddingFit(self.data, settings, self.devices, warm=self.earlier is not None)
@@ -100,8 +108,8 @@ class Stages:
 
     def fit_on_validation(self) -> None:
         data, seed, predictor = self.data, self.settings.seed, self.predictor
-        if self.observation.arrays:
-            features = PairFeatures(self.observation.arrays, data.train, data.relation_count)
+        if self.observed:
+            features = PairFeatures(self.observed, data.train, data.relation_count)
             term = fit_term(predictor.model.score, features, data.valid, data.relation_count, seed)
             used = term.mrr_with > term.mrr_without
             self.record["evidence"] = {
@@ -133,11 +141,9 @@ class Stages:
         embeddings = self._embeddings(dataclasses.replace(self.settings, epochs=epochs, time=None))
         embeddings.run()
         self.sizes = embeddings.sizes
-        self.predictor = assemble(
-            embeddings.result, self.data.train, self.observation.arrays, term, calibration
-        )
+        self.predictor = assemble(embeddings.result, self.data.train, self.observed, term, calibration)
 
     def write(self) -> None:
         record = {**self.record, "seconds": time.monotonic() - self.started}
-        reader, words = self.observation.reader, self.data.words
+        reader, words = self.reader, self.data.words
         write_run(self.folder, self.predictor, reader, words, self.settings, self.sizes, record)
