@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-serving
 
 demo: .venv/installed
 	$(BIN)/python cli.py ingest corpus
@@ -17,9 +17,15 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+# Loads exports under the TensorFlow of TF Serving's newest release.
+test-serving: .venv/installed
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-serving
+	$(BIN)/uv pip install --quiet --python .venv-serving/bin/python tensorflow-cpu==2.20.0
+	KBZOO_SERVING_PYTHON=.venv-serving/bin/python $(BIN)/pytest -q tests/zoo/serving/test_tf_serving.py
+
 # Without compiled bytecode, importing TensorFlow takes twice as long.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev,cluster,tensorboard,tune]"
 	touch $@

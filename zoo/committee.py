@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -10,8 +11,10 @@ from zoo.keyset import constant, read
 MEMBERS = 4
 HIDDEN = 32
 BATCH = 128
-RATE = 0.01
-CHECKS = 8
+RATE = 0.012
+PASSES = 8
+# The precision of each weight's Gaussian prior, whose pull fades as the rows grow in number.
+DECAY = {"hidden": 5.0, "bias": 0.0, "relation": 5.0, "output": 5.0, "linear": 2.0, "offset": 0.0}
 
 Weights = Mapping[str, tf.Tensor]
 # (outputs [B, C, members], rows of the batch) -> losses [B, members]
@@ -44,7 +47,7 @@ class Committee:
 def fit_committee(
     features: np.ndarray, relation: np.ndarray, relation_count: int, fact: np.ndarray, loss: Loss, seed: int
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Fit each member without the rows of one fold of `fact`, and keep the point that does best on those.
+    """Fit each member without the rows of one fold of `fact`.
 
     Returns the weights, and each row's `[C]` outputs from the member that never saw it.
     """
@@ -62,7 +65,6 @@ def fit_committee(
     sizes = [int(np.prod(shape)) for shape in shapes.values()]
     start = np.zeros(sum(sizes), np.float32)
     start[: sizes[0]] = rng.normal(0, width**-0.5, sizes[0])
-    # A Gaussian prior, whose pull fades as the rows grow in number.
     pull = np.repeat([DECAY[name] / count for name in shapes], sizes).astype(np.float32)
 
     def unpack(flat: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -74,35 +76,27 @@ def fit_committee(
     data, relations = tf.constant(features), tf.constant(relation)
     unseen = tf.one_hot(fact % MEMBERS, MEMBERS)
 
-    @tf.function(autograph=False, reduce_retracing=True)
-    def run(flat: tf.Tensor, rows: tf.Tensor, data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        batch = tf.cast(tf.gather(data, rows), tf.float32)
-        outputs = _outputs(unpack(flat), batch, tf.gather(relations, rows))
-        return outputs, loss(outputs, rows)
+    steps, flat = int(np.clip(PASSES * count / BATCH, 150, 1500)), keras.Variable(start)
+    optimizer = keras.optimizers.Adam(
+        keras.optimizers.schedules.PolynomialDecay(RATE, steps, 0.0), beta_2=0.99
+    )
+    optimizer.build([flat])
+
+    def outputs(rows: tf.Tensor) -> tf.Tensor:
+        return _outputs(
+            unpack(read(flat)), tf.cast(tf.gather(data, rows), tf.float32), tf.gather(relations, rows)
+        )
 
     @tf.function(autograph=False)
-    def adam(state: tf.Tensor, rows: tf.Tensor, data: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
-        flat, momentum, square = tf.unstack(state)
+    def descend(rows: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
-            tape.watch(flat)
-            total = (
-                tf.reduce_sum(run.python_function(flat, rows, data)[1] * (1 - tf.gather(unseen, rows)))
-                / BATCH
-            )
-        gradient = tape.gradient(total, flat) + pull * flat
-        momentum, square = 0.9 * momentum + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
-        return tf.stack([flat - rate * momentum / (tf.sqrt(square) + 1e-8), momentum, square])
+            total = tf.reduce_sum(loss(outputs(rows), rows) * (1 - tf.gather(unseen, rows))) / BATCH
+        optimizer.apply([tape.gradient(total, flat.value) + pull * read(flat)], [flat])
 
-    steps = int(np.clip(PASSES * count / BATCH, 150, 1500))
-    state = tf.constant(np.stack([start, 0 * start, 0 * start]))
-    for step in range(steps):
-        state = adam(state, rng.integers(0, count, BATCH), data, tf.constant(RATE * (1 - step / steps)))
+    for _ in range(steps):
+        descend(rng.integers(0, count, BATCH))
     held_out = [
-        tf.reduce_sum(run(state[0], rows, data)[0] * tf.gather(unseen, rows)[:, None], axis=-1)
+        tf.reduce_sum(outputs(rows) * tf.gather(unseen, rows)[:, None], axis=-1)
         for rows in np.array_split(np.arange(count), count // 512 + 1)
     ]
-    return {name: value.numpy() for name, value in unpack(state[0]).items()}, np.concatenate(held_out)
-
-
-PASSES = 8
-DECAY = {"hidden": 5.0, "bias": 0.0, "relation": 5.0, "output": 5.0, "linear": 2.0, "offset": 0.0}
+    return {name: value.numpy() for name, value in unpack(read(flat)).items()}, np.concatenate(held_out)

@@ -72,10 +72,10 @@ def mentioned(facts: np.ndarray, text: np.ndarray) -> np.ndarray:
 
 
 def beats_chance(links: np.ndarray, facts: np.ndarray) -> bool:
-    """Whether triples of `links` connect the pairs of `facts` clearly more often than shuffled pairs."""
+    """Whether `links` join the pairs of `facts` clearly more often than shuffled pairs, or too few to tell."""
     shuffled = facts.copy()
     shuffled[:, 2] = np.random.default_rng(0).permutation(shuffled[:, 2])
-    return bool(mentioned(facts, links).sum() > 1.5 * mentioned(shuffled, links).sum())
+    return len(links) > 0 and bool(mentioned(facts, links).sum() + 5 > 1.5 * mentioned(shuffled, links).sum())
 
 
 def cells_of(ids: tf.Tensor) -> tf.Tensor:

@@ -41,14 +41,14 @@ def predict_command(run: Path | None, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(records(answers))
     elif options["queries"]:
-        columns = ("query", "subject", "relation", "object", "name", "score", "probability")
+        columns = ["query", "subject", "relation", "object", "name", "score", "probability"]
         print_table(columns, answers.select(columns).rows())
     else:
         slots = {slot: options[slot] for slot in ("subject", "relation", "object")}
         if known := kbzoo.known_answers(opened, **slots)["name"].to_list():
             more = f" and {len(known) - _KNOWN_SHOWN:,} more" if len(known) > _KNOWN_SHOWN else ""
             click.echo(printable(f"Known: {', '.join(known[:_KNOWN_SHOWN])}{more}"))
-        columns = ("name", "id", "score", "probability")
+        columns = ["name", "id", "score", "probability"]
         header, *lines = table_lines(columns, answers.select(columns).rows())
         click.echo(header)
         for line, evidence in zip(lines, answers["evidence"].to_list(), strict=True):

@@ -10,6 +10,7 @@ from ingest.console import json_option, print_json, printable
 from ingest.errors import KbzooError
 from zoo.commands.display import PATH
 from zoo.commands.evaluate import print_metrics
+from zoo.settings import checked
 
 
 def parse_value(text: str) -> Any:
@@ -66,8 +67,10 @@ def fit_command(
     dataset: Path, assignments: tuple[str, ...], config: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Train a model on a dataset, export it and measure it on the test facts."""
-    given = assigned(assignments) | {name: value for name, value in options.items() if value is not None}
-    configured = _configured(config)
+    given = checked(assigned(assignments)) | {
+        name: value for name, value in options.items() if value is not None
+    }
+    configured = checked(_configured(config))
     if given.keys() & {"epochs", "time"}:
         configured = {name: value for name, value in configured.items() if name not in ("epochs", "time")}
     import kbzoo

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from zoo.evidence.graph import Arrays, Channel, Graph, Routes
 from zoo.evidence.mentions import Mentions
-from zoo.evidence.rules import rule_key
+from zoo.evidence.rules import graph_rule_key
 from zoo.facts import IDS, KnownAnswers, directed, question_keys
 from zoo.keyset import Lookup, constant, read
 
@@ -47,8 +47,7 @@ class PairFeatures:
 
     def confidence(self, relation: tf.Tensor, first: tf.Tensor, second: tf.Tensor | None = None) -> tf.Tensor:
         kinds = self.graph.kind_count
-        parts = (relation, first, kinds if second is None else second)
-        return self.rules(rule_key(*(tf.cast(part, tf.int64) for part in parts), kinds))
+        return self.rules(graph_rule_key(relation, first, kinds if second is None else second, kinds))
 
     def route_relations(self, relation: tf.Tensor, routes: Routes) -> tf.Tensor:
         """The relation that each route would close, read from the route's own start."""

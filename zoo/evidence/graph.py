@@ -55,12 +55,8 @@ def graph_arrays(
         for ends in ((source, target), (target, source)):
             parts.append((*ends, np.full(len(source), len(channels)), weight))
             channels.append(channel)
-    source, target, kind, weight = (
-        np.concatenate(
-            [part[i] for part in parts], dtype=np.float32 if i == 3 else np.int32, casting="unsafe"
-        )
-        for i in range(4)
-    )
+    source, target, kind = (np.concatenate([part[i] for part in parts], dtype=np.int32) for i in range(3))
+    weight = np.concatenate([part[3] for part in parts], dtype=np.float32)
     channel_of = np.array(channels, np.int32)
     soft = np.arange(2 * relation_count, len(channels))
     inverse = np.concatenate([np.roll(np.arange(2 * relation_count), relation_count), soft ^ 1])

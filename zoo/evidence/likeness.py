@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import psutil
 import scipy.sparse
+from scipy.sparse import csr_matrix as Matrix
 from sparse_dot_topn import sp_matmul_topn
 
 from zoo.facts import directed
 
-Matrix = scipy.sparse.csr_matrix
 WORK = 4e8  # multiplications in one search; the commonest features are left out to stay within it
 STEM = 6  # letters that stand for a word, in any language
 

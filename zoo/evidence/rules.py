@@ -14,8 +14,14 @@ PRIOR = 5.0  # routes assumed not to close, which shrinks rare rules towards zer
 
 
 def rule_key(relation: Any, first: Any, second: Any, kind_count: int) -> Any:
-    """For int64 arrays or tensors. A one-step rule has `kind_count` as its second step."""
+    """For int64 values. A one-step rule has `kind_count` as its second step."""
     return (relation * kind_count + first) * (kind_count + 1) + second
+
+
+def graph_rule_key(relation: tf.Tensor, first: tf.Tensor, second: Any, kind_count: int) -> tf.Tensor:
+    return rule_key(
+        tf.cast(relation, tf.int64), tf.cast(first, tf.int64), tf.cast(second, tf.int64), kind_count
+    )
 
 
 def rule_arrays(train: np.ndarray, arrays: Arrays, seed: int) -> dict[str, np.ndarray]:
@@ -32,7 +38,7 @@ def rule_arrays(train: np.ndarray, arrays: Arrays, seed: int) -> dict[str, np.nd
             tf.concat([edges.kind, first], 0),
             tf.concat([tf.fill(tf.shape(edges.kind), kinds), second], 0),
         )
-        keys, which = tf.unique(rule_key(*(tf.cast(part, tf.int64) for part in parts), kinds))
+        keys, which = tf.unique(graph_rule_key(*parts, kinds))
         return keys, tf.math.unsorted_segment_sum(
             tf.concat([edges.weight, routes.weight], 0), which, tf.size(keys)
         )

@@ -25,7 +25,6 @@ MAX_FACTS = 12_000
 class Shortlist(NamedTuple):
     ids: tf.Tensor  # [B, C]
     scores: tf.Tensor  # [B, C] from the embeddings; GONE for a known answer that fills a short list
-    unknown: tf.Tensor  # [B, entities]: all the embeddings' scores, GONE for known answers
     known: tf.Tensor  # [H, 2] cells of the known answers
 
 
@@ -33,18 +32,19 @@ def shortlist(
     features: PairFeatures, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, boost: tf.Tensor
 ) -> Shortlist:
     known = features.known.cells(entity, relation)
-    unknown = leave_out(scores, known)
     cells, strength = features.suggest(entity, relation)
-    lifted = tf.tensor_scatter_nd_max(unknown, cells, tf.gather_nd(unknown, cells) + boost * strength)
-    ids = tf.math.top_k(lifted, min(SHORTLIST, features.graph.entity_count)).indices
-    return Shortlist(ids, tf.gather(unknown, ids, batch_dims=1), unknown, known)
+    lifted = tf.tensor_scatter_nd_max(scores, cells, tf.gather_nd(scores, cells) + boost * strength)
+    best, ids = tf.math.top_k(leave_out(lifted, known), min(SHORTLIST, features.graph.entity_count))
+    return Shortlist(ids, tf.where(best > GONE, tf.gather(scores, ids, batch_dims=1), GONE), known)
 
 
 def describe(features: PairFeatures, entity: tf.Tensor, relation: tf.Tensor, listed: Shortlist) -> tf.Tensor:
     """`[B, C, F]`: where each candidate stands by the embeddings, and what is observed about the pair."""
     size = listed.ids.shape[1]
-    asked = (tf.reshape(tf.tile(column[:, None], [1, size]), [-1]) for column in (entity, relation))
-    observed = features.describe(*asked, tf.reshape(listed.ids, [-1]))
+    entity, relation = (
+        tf.reshape(tf.tile(column[:, None], [1, size]), [-1]) for column in (entity, relation)
+    )
+    observed = features.describe(entity, relation, tf.reshape(listed.ids, [-1]))
     standing = tf.maximum(tf.nn.log_softmax(listed.scores), -20.0)
     best = tf.broadcast_to(tf.reduce_max(standing, axis=1, keepdims=True), tf.shape(standing))
     place = tf.broadcast_to(tf.math.log(tf.range(1.0, size + 1)), tf.shape(standing))
@@ -90,9 +90,10 @@ def fit_term(
     def examine(
         entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor, boost: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        listed = shortlist(features, score_all(entity, relation), entity, relation, boost)
-        target = tf.gather(listed.unknown, answer, batch_dims=1)[:, None]
-        rivals = leave_out(listed.unknown, held_out.cells(entity, relation))
+        everyone = score_all(entity, relation)
+        listed = shortlist(features, everyone, entity, relation, boost)
+        target = tf.gather(everyone, answer, batch_dims=1)[:, None]
+        rivals = leave_out(everyone, tf.concat([listed.known, held_out.cells(entity, relation)], 0))
         is_answer = listed.ids == answer[:, None]
         scores = tf.where(is_answer, target, tf.gather(rivals, listed.ids, batch_dims=1))
         rest = leave_out(rivals, cells_of(listed.ids))
@@ -117,7 +118,7 @@ def fit_term(
 
         return tf.map_fn(hits, tf.constant(BOOSTS), fn_output_signature=tf.int64, parallel_iterations=1)
 
-    trial = questions[:: max(len(questions) // 1000, 1)]
+    trial = questions[:: max(len(questions) // min(1000, 2**27 // entity_count + 1), 1)]
     boost = BOOSTS[int(np.argmax(sum(listed_at(*chunk.T) for chunk in chunks(trial, entity_count))))]
     parts = [examine(*chunk.T, boost) for chunk in chunks(questions, entity_count)]
     seen = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

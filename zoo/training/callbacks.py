@@ -16,6 +16,7 @@ log = logging.getLogger("kbzoo")
 Logs = dict[str, Any]
 DECAY_STARTS = 0.5
 CHECKS = 12  # validations in a whole schedule
+CHECKING_SHARE = 0.15  # of a time budget, past which marks are skipped
 
 
 class Schedule(keras.callbacks.Callback):
@@ -77,13 +78,19 @@ class Validation(keras.callbacks.Callback):
         self.history: list[Logs] = []
         self.best: list[Any] = []
         self.losses: list[float] = []
+        self.rested_at = 0.0
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         assert logs is not None
         self.losses.append(float(logs["loss"]))
         last = self.history[-1]["progress"] if self.history else 0
-        if int(self.schedule.progress * CHECKS) > int(last * CHECKS):
+        schedule = self.schedule
+        if int(schedule.progress * CHECKS) > int(last * CHECKS) and (
+            schedule.steps or schedule.agree(float(schedule.elapsed > self.rested_at))
+        ):
+            started = time.monotonic()
             self.check()
+            self.rested_at = schedule.elapsed + (time.monotonic() - started) / CHECKING_SHARE
 
     def check(self) -> None:
         weights = self.model.model.get_weights()
@@ -105,7 +112,7 @@ class Validation(keras.callbacks.Callback):
             logs["val_mrr"] = self.history[-1]["valid_mrr"]
 
     def on_train_end(self, logs: Logs | None = None) -> None:
-        if self.losses:  # stopped between marks
+        if self.losses:  # stopped between marks, or the last was skipped
             self.check()
         self.snapshot.set_weights(self.best)
 

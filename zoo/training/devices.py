@@ -39,7 +39,9 @@ class Devices:
         lost = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
         try:
             yield
-        except lost if self.many_workers else () as error:
+        except lost as error:
+            if not self.many_workers:
+                raise
             raise KbzooError("a worker was lost: start all of them again with --resume") from error
 
     def distribute(self, batches: Batches, step: int) -> Any:

@@ -57,7 +57,7 @@ def _nearest(value: float, choices: tuple[int, ...]) -> int:
 
 
 def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
-    facts, entities = len(data.train), np.count_nonzero(data.degrees)
+    facts, entities = len(data.train), int(np.count_nonzero(data.degrees))
     classes, sparse = scorer_classes(asked.model), facts < 5 * entities
     keys = question_keys(directed(data.train, data.relation_count), data.relation_count)
     sizes = np.unique(keys, return_counts=True)[1]
@@ -68,8 +68,9 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
     useful = data.entity_count * (1.1 if asked.time else 0.66)
     most = min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.entity_count)
-    if any(cls.uses_pairs for cls in classes):
-        most = min(most, MAX_TABLE / (facts + len(data.text)), 128)
+    negatives = 2048 if sparse or data.entity_count <= 2048 else 1024
+    if any(cls.uses_pairs for cls in classes):  # a row for each pair, and a look-up for each negative
+        most, negatives = min(most, MAX_TABLE / (facts + len(data.text)), 128), 256
     return {
         "epochs": epochs,
         "dimension": max(size for size in DIMENSIONS if size <= max(most, DIMENSIONS[0])),
@@ -77,7 +78,7 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
         "word_dimension": 32,
         "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024)),
         "answers": answers,
-        "negatives": 2048 if sparse or data.entity_count <= 2048 else 1024,
+        "negatives": negatives,
         "negative_power": 0.0 if sparse else 0.5,
         "self_negative": sparse or any(map(_measures_distance, classes)),
         "damping": 0.4 if sparse else 0.0,
@@ -125,7 +126,7 @@ def _paper(data: TrainingData, asked: Settings) -> dict[str, Any]:
         "negative_power": 0.0,
         "learning_rate": 0.1,
         "l2": 0.0 if cake else 0.1,
-        "kappa": 0.1 if cake else None,
+        "kappa": 0.02 if cake else None,
     }
 
 

@@ -1,6 +1,6 @@
 """Time `ingest` of CoDEx-S against the stock spaCy pipeline parsing it on as many processes.
 
-Run it from the repository's root: python -m benchmarks.ingest DATA_FOLDER
+Run it from the repository's root: python -m benchmarks.ingestion DATA_FOLDER
 """
 
 import os
