@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ingest.catalog.download import download as download
     from ingest.catalog.ingested import as_tfds as as_tfds
     from ingest.dataset import Dataset as Dataset
+    from ingest.dump import dump as dump
     from ingest.errors import KbzooError as KbzooError
     from ingest.text.phrase import phrase_to_path as phrase_to_path
     from zoo.asking.predict import known_answers as known_answers

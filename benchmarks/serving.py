@@ -5,6 +5,7 @@ Run it from the repository's root: python -m benchmarks.serving RUN
 
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from zoo.serving.servable import Servable
 
 BATCH_SIZES = (32, 256)
+CLIENTS = 2  # batches under way at once, as with Serving's batch threads
 SECONDS = 3.0  # of calls for each figure
 
 
@@ -76,9 +78,10 @@ def main(folder: Path, inter_op: int, mrr: bool) -> None:
     median, slow = 1000 * np.percentile(call_seconds(servable, facts, 1), [50, 99])
     click.echo(f"one question    {median:.2f} ms (median), {slow:.2f} ms (99th percentile)")
     for size in BATCH_SIZES:
-        click.echo(
-            f"batches of {size:<4} {size / call_seconds(servable, facts, size).mean():,.0f} questions/s"
-        )
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            clients = pool.map(call_seconds, [servable] * CLIENTS, [facts] * CLIENTS, [size] * CLIENTS)
+            rate = sum(size / seconds.mean() for seconds in clients)
+        click.echo(f"batches of {size:<4} {rate:,.0f} questions/s")
 
 
 if __name__ == "__main__":

@@ -86,9 +86,9 @@ def _describe(summary: dict[str, Any]) -> list[str]:
 @json_option
 def dump_command(dataset: Path, part: str, as_json: bool) -> None:
     """Print a part of a dataset as TSV: subject, relation, object, and a count for paths."""
-    from ingest.dump import dump
+    from ingest.dump import dump_text
 
-    for text in dump(dataset, part, as_json=as_json):
+    for text in dump_text(dataset, part, as_json=as_json):
         # Bytes, so that a file gets UTF-8 and the exact ids whatever the locale.
         click.echo(printable(text) if sys.stdout.isatty() else text.encode(), nl=False)
 

@@ -1,26 +1,44 @@
-"""A part of a dataset as text that `ingest` reads back."""
+"""A part of a dataset by its ids: as a data frame, or as text that `ingest` reads back."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-from ingest.dataset import Dataset
+from ingest.dataset import SPLITS, Dataset
+from ingest.errors import KbzooError
 from ingest.readers.facts import SLOTS
 
 _BATCH = 50_000
 
 
-def dump(folder: str | Path, part: str, *, as_json: bool = False) -> Iterator[str]:
-    """Pieces of text that add up to `part` ("train", "valid", "test" or "paths") as TSV or a JSON list."""
-    dataset = Dataset(folder)
-    entities = dataset.column("entities", "id")
-    relations = dataset.column("paths", "path") if part == "paths" else dataset.column("relations", "id")
-    ids = dict(zip(SLOTS, (entities, relations, entities), strict=True))
-    batches = (
-        rows.with_columns(ids[slot].gather(rows[slot]).alias(slot) for slot in SLOTS)
-        for rows in dataset.table("text" if part == "paths" else part).iter_slices(_BATCH)
-    )
+def dump(dataset: Dataset | str | Path = "dataset", part: str = "train") -> pl.DataFrame:
+    """The subject, relation and object ids of `part`: train, valid, test, or paths, which adds `count`."""
+    return pl.concat(_Part(dataset, part).batches())
+
+
+class _Part:
+    def __init__(self, dataset: Dataset | str | Path, part: str) -> None:
+        if part not in (*SPLITS, "paths"):
+            raise KbzooError(f"part must be train, valid, test or paths, not {part!r}")
+        dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
+        self.rows = dataset.table("text" if part == "paths" else part)
+        self.entities = dataset.column("entities", "id")
+        self.relations = (
+            dataset.column("paths", "path") if part == "paths" else dataset.column("relations", "id")
+        )
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        ids = dict(zip(SLOTS, (self.entities, self.relations, self.entities), strict=True))
+        for start in range(0, max(self.rows.height, 1), _BATCH):
+            rows = self.rows.slice(start, _BATCH)
+            yield rows.with_columns(ids[slot].gather(rows[slot]).alias(slot) for slot in SLOTS)
+
+
+def dump_text(folder: str | Path, part: str, *, as_json: bool = False) -> Iterator[str]:
+    """Pieces of text that add up to `part` as TSV or a JSON list."""
+    read = _Part(folder, part)
+    entities, relations, batches = read.entities, read.relations, (b for b in read.batches() if b.height)
     if as_json:
         yield "["
         for index, rows in enumerate(batches):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.keyset import Groups, constant, key, read
+from zoo.keyset import Groups, constant, key, read, stable_order
 
 GONE = -1e9  # the score of a candidate that is left out; finite, so that it survives JSON
 IDS = tf.TensorSpec([None], tf.int32)
@@ -19,12 +19,22 @@ def question_keys(questions: np.ndarray, relation_count: int) -> np.ndarray:
     return questions[:, 0].astype(np.int64) * (2 * relation_count) + questions[:, 1]
 
 
+def answers_per_question(triples: np.ndarray, relation_count: int) -> np.ndarray:
+    """The mean for each directed relation, and 0 for one without facts."""
+    width, keys = (
+        2 * relation_count,
+        np.sort(question_keys(directed(triples, relation_count), relation_count)),
+    )
+    questions = np.bincount(keys[np.diff(keys, prepend=-1) > 0] % width, minlength=width)
+    return np.bincount(keys % width, minlength=width) / np.maximum(questions, 1)
+
+
 class Known:
     """The values that rows of (first, second, value) give to each (first, second); `base` exceeds any second."""
 
     def __init__(self, rows: np.ndarray, base: int) -> None:
         keys = rows[:, 0].astype(np.int64) * base + rows[:, 1]
-        order = np.argsort(keys, kind="stable")
+        order = stable_order(keys)
         self.base, self.groups, self.values = base, Groups(keys[order]), constant(rows[order, 2])
 
     def cells(self, first: tf.Tensor, second: tf.Tensor, limit: int | None = None) -> tf.Tensor:

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import polars as pl
 import tensorflow as tf
 
 _MIX = np.int64(0x2545F4914F6CDD1D)
@@ -17,6 +18,11 @@ def read(variable: Any) -> tf.Tensor:
 def constant(values: np.ndarray) -> tf.Variable:
     """Data for a graph. A variable is saved beside the graph, whose own size is limited to 2 GB."""
     return tf.Variable(values, trainable=False)
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """As a stable `np.argsort`, several times faster on millions of keys."""
+    return pl.DataFrame({"key": keys}).with_row_index().sort("key", maintain_order=True)["index"].to_numpy()
 
 
 def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

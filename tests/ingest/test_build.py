@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ingest.build import ingest
-from ingest.dump import dump
+from ingest.dump import dump_text
 from ingest.errors import KbzooError
 
 GRID = [(f"e{i}", f"r{(i + j) % 3}", f"e{j}") for i in range(20) for j in range(20) if i != j]
@@ -33,7 +33,7 @@ def corpus(tmp_path):
 
 
 def part(name):
-    return [tuple(row.values()) for row in json.loads("".join(dump("dataset", name, as_json=True)))]
+    return [tuple(row.values()) for row in json.loads("".join(dump_text("dataset", name, as_json=True)))]
 
 
 def conllu(*sentences):
@@ -200,5 +200,5 @@ def test_tables_of_two_builds_are_never_mixed():
 def test_a_dump_is_read_back(corpus, odd):
     facts = [(odd, "r", "007"), ("NA", "r", "é")]
     ingest(kb=pd.DataFrame(facts))
-    ingest(corpus({"kb.tsv": "".join(dump("dataset", "train"))}))
+    ingest(corpus({"kb.tsv": "".join(dump_text("dataset", "train"))}))
     assert part("train") == facts

@@ -8,7 +8,7 @@ from ingest.errors import KbzooError
 from zoo.evaluation.calibration import expected_calibration_error
 from zoo.evaluation.classification import Labelled, classification_metrics, thresholds
 from zoo.evaluation.negatives import corruptions
-from zoo.facts import KnownAnswers, directed, mentioned, question_keys
+from zoo.facts import KnownAnswers, answers_per_question, directed, mentioned
 from zoo.ranking import Ranker, rank_metrics
 from zoo.run import Run, RunLike, open_run
 
@@ -55,10 +55,7 @@ def evaluate(run: RunLike = None, *, split: str = "test", side: str = "both") ->
 
 def relation_categories(train: np.ndarray, relation_count: int) -> np.ndarray:
     """Each relation's position in `CATEGORIES`."""
-    width = 2 * relation_count
-    keys = question_keys(directed(train, relation_count), relation_count)
-    facts, questions = (np.bincount(k % width, minlength=width) for k in (keys, np.unique(keys)))
-    many = facts >= MANY * np.maximum(questions, 1)
+    many = answers_per_question(train, relation_count) >= MANY
     return many[:relation_count] + 2 * many[relation_count:]
 
 

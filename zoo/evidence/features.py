@@ -6,7 +6,7 @@ import tensorflow as tf
 from zoo.evidence.graph import Arrays, Channel, Graph, Routes
 from zoo.evidence.mentions import Mentions
 from zoo.evidence.rules import graph_rule_key
-from zoo.facts import IDS, KnownAnswers, directed, question_keys
+from zoo.facts import IDS, KnownAnswers, answers_per_question
 from zoo.keyset import Lookup, constant, read
 
 CHANNELS = len(Channel)
@@ -136,11 +136,9 @@ class PairFeatures:
 
 def _relation_statistics(train: np.ndarray, relation_count: int) -> np.ndarray:
     """Per directed relation: facts, answers a question, questions an answer, and the share of loops."""
-    questions, width = directed(train, relation_count), 2 * relation_count
-    facts = np.bincount(questions[:, 1], minlength=width)
-    asked = np.bincount(np.unique(question_keys(questions, relation_count)) % width, minlength=width)
-    loops = np.bincount(questions[:, 1], questions[:, 0] == questions[:, 2], width)
-    fan = facts / np.maximum(asked, 1)
+    facts = np.tile(np.bincount(train[:, 1], minlength=relation_count), 2)
+    loops = np.tile(np.bincount(train[:, 1], train[:, 0] == train[:, 2], relation_count), 2)
+    fan = answers_per_question(train, relation_count)
     return np.stack([facts, fan, np.roll(fan, relation_count), loops / (facts + 1)], axis=1).astype(
         np.float32
     )

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from zoo.evidence.likeness import Links
 from zoo.facts import directed
-from zoo.keyset import Groups, constant, expand, key, read
+from zoo.keyset import Groups, constant, expand, key, read, stable_order
 
 Arrays = Mapping[str, np.ndarray]
 FAN_OUT = 64  # edges of an entity that a route may start with
@@ -67,20 +67,18 @@ def graph_arrays(
     queue += source.astype(np.int64) * 2 * len(Channel)
     degree = np.bincount(source, minlength=entity_count)
     strength = weight / np.log(degree[target] + 2.0) ** 0.25
-    order = np.argsort(queue - strength / 2, kind="stable")
+    order = stable_order(queue - strength / 2)
     position = np.arange(len(order))
     turn = position - np.maximum.accumulate(np.where(np.diff(queue[order], prepend=-1), position, 0))
     turn *= np.where(channel_of[kind[order]] == Channel.FACT, 1, 3 * (1 + kind[order] % 2))
-    order = order[np.argsort((source[order].astype(np.int64) << 32) + turn, kind="stable")]
+    order = order[stable_order((source[order].astype(np.int64) << 32) + turn)]
     source, target = source[order], target[order]
     return {
         "starts": np.append(0, np.cumsum(degree)).astype(np.int32),
         "target": target,
         "kind": kind[order],
         "weight": weight[order],
-        "by_pair": np.argsort(source.astype(np.int64) * entity_count + target, kind="stable").astype(
-            np.int32
-        ),
+        "by_pair": stable_order(source.astype(np.int64) * entity_count + target).astype(np.int32),
         "channel": channel_of,
         "inverse": inverse.astype(np.int32),
     }

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.facts import directed, question_keys
+from zoo.keyset import stable_order
 
 
 class Questions(NamedTuple):
@@ -42,7 +43,7 @@ class QuestionRows:
         questions = directed(triples, relation_count)
         keys = question_keys(questions, relation_count)
         order = np.random.default_rng(seed).permutation(len(keys))
-        order = order[np.argsort(keys[order], kind="stable")]
+        order = order[stable_order(keys[order])]
         questions, position = questions[order], np.arange(len(keys))
         first = np.maximum.accumulate(np.where(np.diff(keys[order], prepend=-1), position, 0))
         starts = np.flatnonzero((position - first) % width == 0)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
+import polars as pl
 
 from zoo.data import TrainingData
 from zoo.facts import KnownAnswers, directed
@@ -121,4 +122,9 @@ def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
 
 def _seen_pairs(data: TrainingData, settings: Settings) -> np.ndarray:
     triples = data.train if settings.text == "none" else np.concatenate([data.train, data.text])
-    return np.unique(triples[:, 0].astype(np.int64) * data.entity_count + triples[:, 2])
+    return (
+        pl.Series(triples[:, 0].astype(np.int64) * data.entity_count + triples[:, 2])
+        .unique()
+        .sort()
+        .to_numpy()
+    )

@@ -68,7 +68,8 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
     useful = data.entity_count * (1.1 if asked.time else 0.66)
     most = min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.entity_count)
-    negatives = 2048 if sparse or data.entity_count <= 2048 else 1024
+    on_gpu = bool(tf.config.get_visible_devices("GPU"))  # which only large products keep busy
+    negatives = 8192 if on_gpu else 2048 if sparse or data.entity_count <= 2048 else 1024
     if any(cls.uses_pairs for cls in classes):  # a row for each pair, and a look-up for each negative
         most, negatives = min(most, MAX_TABLE / (facts + len(data.text)), 128), 256
     return {
@@ -76,7 +77,7 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
         "dimension": max(size for size in DIMENSIONS if size <= max(most, DIMENSIONS[0])),
         "filters": 128,
         "word_dimension": 32,
-        "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024)),
+        "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu)),
         "answers": answers,
         "negatives": negatives,
         "negative_power": 0.0 if sparse else 0.5,

@@ -92,11 +92,6 @@ def test_text_evidence_finds_a_stated_fact_and_names_its_sentence(example_run):
     assert "Marie Curie was born in Warsaw." in [piece["text"] for piece in best["evidence"]]
 
 
-def rows_of(dataset, part):
-    entities, relations = dataset.column("entities", "id"), dataset.column("relations", "id")
-    return [(entities[s], relations[r], entities[o]) for s, r, o in dataset.triples(part).tolist()]
-
-
 def corpus_with(folder, parts, documents=True):
     shutil.copytree(
         Path(kbzoo.__file__).with_name("corpus"),
@@ -121,7 +116,7 @@ def everything_computed(dataset, **settings):
 
 
 def test_other_test_facts_change_no_score(example_dataset, tmp_path):
-    parts = {part: rows_of(example_dataset, part) for part in ("train", "valid", "test")}
+    parts = {part: kbzoo.dump(example_dataset, part).rows() for part in ("train", "valid", "test")}
     subjects, relations, objects = zip(*parts["test"], strict=True)
     others = list(zip(subjects, relations, objects[7:] + objects[:7], strict=True))
     one = everything_computed(corpus_with(tmp_path / "one", parts))
@@ -130,7 +125,7 @@ def test_other_test_facts_change_no_score(example_dataset, tmp_path):
 
 
 def test_text_none_uses_no_document_and_no_name(example_dataset, tmp_path):
-    parts = {part: rows_of(example_dataset, part) for part in ("train", "valid", "test")}
+    parts = {part: kbzoo.dump(example_dataset, part).rows() for part in ("train", "valid", "test")}
     one = everything_computed(corpus_with(tmp_path / "one", parts), text="none")
     other = everything_computed(corpus_with(tmp_path / "other", parts, documents=False), text="none")
     assert all(map(np.array_equal, one, other))

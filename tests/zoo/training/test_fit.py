@@ -139,6 +139,20 @@ def test_tensorboard_gets_the_loss_and_the_validation_figure(clubs_dataset, tmp_
     assert b"epoch_mrr" in logged
 
 
+def test_without_tensorboard_the_error_gives_its_install_line(clubs_dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.training.fit.find_spec", lambda name: None)
+    with pytest.raises(kbzoo.KbzooError, match=r'pip install "\.\[tensorboard\]"'):
+        kbzoo.fit(clubs_dataset, out=tmp_path / "run", tensorboard=tmp_path / "logs", **QUICK)
+
+
+@pytest.mark.parametrize(("shift", "text"), [(0, "conv"), (7, "none")])
+def test_text_is_trained_on_only_if_it_agrees_with_the_facts_more_than_chance(shift, text):
+    facts = np.random.default_rng(0).integers(0, [100, 1, 100], (2000, 3), np.int32)
+    paths = np.column_stack([facts[:, :2], (facts[:, 2] + shift) % 100])
+    data = TrainingData(100, 1, facts, facts[:0], paths, pl.Series(["[XXX]:<appos>:[YYY]"]))
+    assert choose_settings(data, {}).text == text
+
+
 def test_a_million_entities_get_a_table_that_fits():
     facts = np.random.default_rng(0).integers(0, [10**6, 20, 10**6], (10**5, 3), np.int32)
     data = TrainingData(10**6, 20, facts, facts[:0], facts[:0], pl.Series([], dtype=pl.String))

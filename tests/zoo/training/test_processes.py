@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +75,32 @@ def test_a_stopped_fit_resumes_to_the_weights_of_an_uninterrupted_one(
     assert "Resuming from step" in caplog.text
     assert all(map(np.array_equal, resumed.model.get_weights(), uninterrupted.model.get_weights()))
     assert not list(tmp_path.rglob(".kbzoo-checkpoints/*.npz"))
+
+
+@pytest.mark.parametrize("command", ["fit", "export"])
+def test_a_full_disk_gives_one_message_and_keeps_what_existed(
+    command, uninterrupted, clubs_dataset, tmp_path
+):
+    run = shutil.copytree(uninterrupted.folder, tmp_path / "run")
+    arguments = {"fit": [clubs_dataset.folder, "--out", run, *OPTIONS], "export": [run, "--to", "models"]}[
+        command
+    ]
+    limited = ["bash", "-c", 'ulimit -f 24; exec "$@"', "-", sys.executable, CLI, command, *arguments]
+    result = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False), result.stderr
+    assert "File too large" in result.stderr.splitlines()[-1]
+    assert kbzoo.open_run(run).record == uninterrupted.record
+    assert not list(tmp_path.glob("models/[0-9]*"))
+
+
+def test_a_killed_export_leaves_no_version_and_the_next_one_clears_up(uninterrupted, tmp_path):
+    with subprocess.Popen([sys.executable, CLI, "export", uninterrupted.folder, "--to", tmp_path]) as process:
+        while process.poll() is None and not list(tmp_path.glob(".*/work/variables")):
+            time.sleep(0.002)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert kbzoo.export(uninterrupted, to=tmp_path).name == "1"
+    assert [path.name for path in tmp_path.iterdir()] == ["1"]
 
 
 TWO_DEVICES = f"""
