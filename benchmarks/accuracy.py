@@ -100,15 +100,14 @@ def longer(bench: Bench) -> None:
 
 
 def joint(bench: Bench) -> None:
-    short = {"evidence": False, "dimension": 256, "epochs": 15}
+    def figures(model: str, text: str, tau: float) -> list[str]:
+        short = {"evidence": False, "dimension": 256, "epochs": 15}
+        return by_mentions(bench.seeds(CODEX, model=model, text=text, tau=tau, **short))
+
     cases = ((m, text) for m in ("f", "e", "distmult", "e+distmult") for text in ("none", "basic", "conv"))
-    rows = ((m, text, *by_mentions(bench.seeds(CODEX, model=m, text=text, **short))) for m, text in cases)
-    show(("model", "text", "all", "with mentions", "without"), rows)
-    sweep = (
-        (tau, bench.fit(CODEX, model="distmult", text="conv", tau=tau, **short))
-        for tau in (0.1, 0.25, 0.5, 1, 2)
-    )
-    show(("τ", "all", "with mentions", "without"), ((tau, *by_mentions(run)) for tau, run in sweep))
+    columns = ("all", "with mentions", "without")
+    show(("model", "text", *columns), ((m, text, *figures(m, text, 0.5)) for m, text in cases))
+    show(("τ", *columns), ((tau, *figures("distmult", "conv", tau)) for tau in (0.1, 0.25, 1, 2)))
 
 
 def cake(bench: Bench) -> None:

@@ -15,7 +15,7 @@ class Settings:
     model: str = "complex"
     preset: str = "tuned"
     text: str = "none"
-    tau: float = 0.5
+    tau: float = 1.0
     evidence: bool = True
     text_evidence: bool = True
     graph_evidence: bool = True

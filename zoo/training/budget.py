@@ -52,4 +52,4 @@ def seconds_after_training(data: TrainingData, settings: Settings, test_count: i
     if not settings.evidence:
         return 3 + 2 * ranking * (test_count + min(len(data.valid), 3000))
     questions = 2 * (test_count + 1.5 * min(len(data.valid), 12_000) + min(len(data.valid), 3000))
-    return 8 + questions * (ranking + data.entity_count * 3e-9 + 2e-4)
+    return 8 + questions * (ranking + data.entity_count * 3e-9 + 3.3e-4)
