@@ -91,12 +91,7 @@ def models(bench: Bench) -> None:
         ("model", *CORPORA),
         ((name, *(figure(cell(bench, c, model=name)) for c in CORPORA)) for name in names),
     )
-
-
-def longer(bench: Bench) -> None:
-    cases = ((corpus, name) for corpus in (FB, WN) for name in ("complex", "distmult"))
-    runs = ((corpus, name, bench.fit(corpus, model=name, time=300, **FACTS_ONLY)) for corpus, name in cases)
-    show(("data", "model", "MRR"), ((corpus, name, figure(run)) for corpus, name, run in runs))
+    show((CODEX, "MRR"), [("complex, `--time 120`", figure(bench.fit(CODEX, time=120, **FACTS_ONLY)))])
 
 
 def joint(bench: Bench) -> None:
@@ -157,7 +152,7 @@ def ablation(bench: Bench) -> None:
     show(("", "all", "with mentions", "without", "classification"), figures)
 
 
-TABLES = {table.__name__: table for table in (default, ablation, models, longer, joint, cake)}
+TABLES = {table.__name__: table for table in (default, ablation, models, joint, cake)}
 
 
 @click.command(help=__doc__)

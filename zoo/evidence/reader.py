@@ -14,6 +14,7 @@ from zoo.models.optimizer import RowAdagrad
 from zoo.models.path_encoders import ConvEncoder
 from zoo.models.scorer import Tensor
 from zoo.path_vocabulary import UNKNOWN, token_ids
+from zoo.stream import stream
 
 BATCH, SLICE = 256, 4096
 PASSES = 4  # few: a held-out fact's pair counts as unrelated here, and must not be learned by heart
@@ -66,6 +67,5 @@ def fit_reader(data: TrainingData, seed: int) -> PathReader:
     reader.relations.bias.assign(np.full(width, -np.log(4.0 * width), np.float32))
     reader.compile(RowAdagrad(0.1, dense_share=0.5), loss, jit_compile=False)
     steps = int(np.clip(PASSES * len(data.text) / BATCH, 150, 4000))
-    batches = tf.data.Dataset.range(steps).map(tf.autograph.experimental.do_not_convert(batch)).prefetch(4)
-    reader.fit(batches, shuffle=False, verbose=0)
+    reader.fit(stream(batch, 0, steps), shuffle=False, verbose=0)
     return reader

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from zoo.facts import directed, question_keys
 from zoo.keyset import stable_order
+from zoo.stream import stream
 
 
 class Questions(NamedTuple):
@@ -141,5 +142,4 @@ class Batches:
 
     def dataset(self, step: int = 0, worker: int = 0, workers: int = 1) -> tf.data.Dataset:
         """One worker's batches from `step` on."""
-        numbers = tf.data.Dataset.range(step * self.replicas + worker, 2**62, workers)
-        return numbers.map(tf.autograph.experimental.do_not_convert(lambda n: self.batch(n))).prefetch(4)
+        return stream(self.batch, step * self.replicas + worker, 2**62, workers)
