@@ -20,6 +20,7 @@ import kbzoo
 FB, WN, CODEX = CORPORA = ("fb15k-237", "wn18rr", "codex-s")
 PERMUTED = "codex-s-permuted"
 FACTS_ONLY = {"text": "none", "evidence": False}
+ACCURACY = ("classification", "accuracy")
 SEEDS = (0, 1, 2)
 Results = dict[str, Any]
 
@@ -119,18 +120,14 @@ def cake(bench: Bench) -> None:
     for name, contexts in (("LDA", 32), ("HDP", "hdp")):
         paper = {"model": "cake", "preset": "paper", "contexts": contexts, **FACTS_ONLY}
         runs[f"CAKE `paper`, {name}"] = [bench.fit(corpus, **paper) for corpus in (FB, CODEX)]
-    metrics = (("mrr",), ("classification", "accuracy"))
-    header = [f"{corpus} {metric}" for corpus in (FB, CODEX) for metric in ("MRR", "accuracy")]
-    show(
-        ("", *header),
-        ((name, *(figure(r, *m) for r in pair for m in metrics)) for name, pair in runs.items()),
-    )
+    rows = ((name, figure(fb), figure(codex), figure(codex, *ACCURACY)) for name, (fb, codex) in runs.items())
+    show(("", f"{FB} MRR", f"{CODEX} MRR", f"{CODEX} classification"), rows)
 
 
 def default(bench: Bench) -> None:
     runs = {corpus: [bench.fit(corpus)] for corpus in (FB, WN)} | {CODEX: bench.seeds(CODEX)}
-    keys = (("mrr",), ("hits@1",), ("hits@10",), ("classification", "accuracy"), ("seconds",))
-    header = ("data", "MRR", "hits@1", "hits@10", "classification", "time")
+    keys = (("mrr",), ("hits@1",), ("hits@10",), ("seconds",))
+    header = ("data", "MRR", "hits@1", "hits@10", "time")
     show(header, ((corpus, *(figure(results, *key) for key in keys)) for corpus, results in runs.items()))
 
 
@@ -146,9 +143,7 @@ def ablation(bench: Bench) -> None:
     rows = {name: [run] for name, run in cases.items()}
     rows["the default, three seeds"] = bench.seeds(CODEX)
     rows["`--text none`, three seeds"] = bench.seeds(CODEX, text="none")
-    figures = (
-        (name, *by_mentions(runs), figure(runs, "classification", "accuracy")) for name, runs in rows.items()
-    )
+    figures = ((name, *by_mentions(runs), figure(runs, *ACCURACY)) for name, runs in rows.items())
     show(("", "all", "with mentions", "without", "classification"), figures)
 
 

@@ -4,13 +4,14 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.committee import fit_committee
-from zoo.facts import GONE, IDS, KnownAnswers, directed, is_among, leave_out
+from zoo.facts import GONE, IDS, KnownAnswers, answers_per_question, directed, is_among, leave_out
 from zoo.judge import SLICE, TRIPLES
 from zoo.predictor import Predictor
 from zoo.ranking import chunks
 
 MIN_FACTS = 30  # with fewer validation facts, or fewer false ones, no probability is given
-MAX_FACTS = 3000
+MAX_FACTS = 6000
+HEAVIEST = 100  # a sample's weight. Larger ones would be exact far below 1%, and make the fit noisy
 TOP, DEPTH, DRAWS = 8, 64, 4
 
 
@@ -22,7 +23,7 @@ def fit_calibration(
         return {}
     rng, model = np.random.default_rng(seed), predictor.model
     true = np.concatenate([predictor.train, valid])
-    facts = rng.permutation(valid)[: int(np.clip(5e8 / model.entity_count, 500, MAX_FACTS))]
+    facts = rng.permutation(valid)[: int(np.clip(1e9 / model.entity_count, 1000, MAX_FACTS))]
     if len(false) >= MIN_FACTS:
         wrong = rng.permutation(false)[: max(len(false) * len(facts) // len(valid), MIN_FACTS)]
         weights = np.ones(len(wrong))
@@ -63,7 +64,10 @@ def _wrong_answers(
         )
         return tf.where(scores > GONE, ids, -1)
 
-    questions = directed(facts, relation_count)
+    # A fact is asked from its end with fewer answers. The other may have thousands, each of them improbable.
+    fan = answers_per_question(predictor.train, relation_count)
+    backward = (fan[relation_count:] < fan[:relation_count])[facts[:, 1]]
+    questions = directed(facts, relation_count)[np.arange(len(facts)) + backward * len(facts)]
     ranked = np.concatenate([best(*chunk.T[:2]) for chunk in chunks(questions, entity_count)])
     shape = (len(questions), DRAWS)
     middle = np.take_along_axis(ranked, rng.integers(min(TOP, depth - 1), depth, shape), axis=1)
@@ -74,9 +78,9 @@ def _wrong_answers(
         [1.0] * min(TOP, depth) + [max(depth - TOP, 0) / DRAWS] * DRAWS + [entity_count / DRAWS] * DRAWS
     )
     row, column = np.nonzero(answers >= 0)
-    wrong = np.tile(facts, (2, 1))[row]
-    wrong[np.arange(len(row)), np.where(row < len(facts), 2, 0)] = answers[row, column]
-    return wrong, np.array(stands_for)[column] / 2  # a fact is the answer of two questions
+    wrong = facts[row]
+    wrong[np.arange(len(row)), np.where(backward[row], 0, 2)] = answers[row, column]
+    return wrong, np.minimum(stands_for, HEAVIEST)[column]
 
 
 def expected_calibration_error(probabilities: np.ndarray, labels: np.ndarray, bins: int = 10) -> float:

@@ -16,7 +16,7 @@ class CAKE(Scorer):
     times a candidate's, so expanding the square scores all candidates by matrix products.
 
     With `stretch`, the subject is first scaled by its relation and its contexts, and p_c ∝ θ_c(s) φ_c(r):
-    x = s ∘ g_r ∘ (1 + Σ_c p_c m_c) + r − o. Without it, rows are held inside the unit ball.
+    x = s ∘ g_r ∘ (1 + tanh(Σ_c p_c m_c) / 4) + r − o. Without it, rows are held inside the unit ball.
     """
 
     def __init__(self, dimension: int, contexts: int, stretch: bool = False, **kwargs: Any) -> None:
@@ -32,7 +32,8 @@ class CAKE(Scorer):
         asked = query.context / ops.sum(query.context, axis=-1, keepdims=True)
         if self.stretch:
             translation, gain = ops.split(query.relation, 2, axis=-1)
-            gain = STRETCH * gain * (1 + MODULATION * ops.matmul(asked, self.modulations))
+            # Bounded, or it would grow to undo the penalty on the rows.
+            gain = STRETCH * gain * (1 + ops.tanh(MODULATION * ops.matmul(asked, self.modulations)) / 4)
             moved, objects = query.subject * gain + translation, candidates.vector
         else:
             moved, objects = _in_ball(query.subject) + _in_ball(query.relation), _in_ball(candidates.vector)

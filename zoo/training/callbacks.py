@@ -15,12 +15,15 @@ from zoo.models.model import KnowledgeModel
 log = logging.getLogger("kbzoo")
 Logs = dict[str, Any]
 DECAY_STARTS = 0.5
+CLEARLY_BELOW = 0.97  # of the best MRR. A plateau is no reason to stop: the decay may still lift it
 CHECKS = 12  # validations in a whole schedule
 CHECKING_SHARE = 0.15  # of a time budget, past which marks are skipped
 
 
 class Schedule(keras.callbacks.Callback):
     """Holds the learning rate for half of `steps` or `seconds`, lowers it linearly to zero, and stops.
+
+    Given both, whichever runs out first counts.
 
     `agree` turns a figure into the one that all workers go by. `warm_up` is a share of the schedule.
     """
@@ -49,10 +52,8 @@ class Schedule(keras.callbacks.Callback):
                 f"try a learning_rate below {self.rate:g}, or a smaller scale"
             )
         self.step, self.elapsed = self.step + 1, time.monotonic() - self.started
-        if self.steps:
-            self.progress = self.step / self.steps
-        else:
-            self.progress = self.agree(min(self.elapsed / (self.seconds or 1e-9), 1))
+        by_clock = self.agree(min(self.elapsed / self.seconds, 1)) if self.seconds else 0
+        self.progress = max(self.step / self.steps if self.steps else 0, by_clock)
         self._set_rate()
         self.model.stop_training |= self.progress == 1
 
@@ -66,7 +67,7 @@ class Schedule(keras.callbacks.Callback):
 class Validation(keras.callbacks.Callback):
     """At even marks of the schedule, copies the weights into `snapshot` and calls `measure` for its MRR.
 
-    Keeps the best weights, and leaves them in `snapshot`. Stops after `patience` marks without a new best,
+    Keeps the best weights, and leaves them in `snapshot`. Stops after `patience` marks clearly below the best,
     counted once the rate decays. Without `measure`, the last weights count as the best.
     """
 
@@ -86,7 +87,7 @@ class Validation(keras.callbacks.Callback):
         last = self.history[-1]["progress"] if self.history else 0
         schedule = self.schedule
         if int(schedule.progress * CHECKS) > int(last * CHECKS) and (
-            schedule.steps or schedule.agree(float(schedule.elapsed > self.rested_at))
+            not schedule.seconds or schedule.agree(float(schedule.elapsed > self.rested_at))
         ):
             started = time.monotonic()
             self.check()
@@ -104,7 +105,8 @@ class Validation(keras.callbacks.Callback):
         self.history.append({**position, "loss": loss, "valid_mrr": mrr})
         if mrr is not None:
             best = max(reversed(self.history), key=lambda record: record["valid_mrr"])
-            waited = sum(record["progress"] > max(best["progress"], DECAY_STARTS) for record in self.history)
+            since = (mark for mark in self.history if mark["progress"] > max(best["progress"], DECAY_STARTS))
+            waited = sum(mark["valid_mrr"] < CLEARLY_BELOW * best["valid_mrr"] for mark in since)
             self.model.stop_training |= waited >= self.patience
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:

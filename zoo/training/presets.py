@@ -34,8 +34,6 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     }
     asked = Settings(**{**text, **overrides})
     chosen = _tuned(data, asked) if asked.preset == "tuned" else _paper(data, asked)
-    if asked.time:
-        chosen["epochs"] = None
     settings = dataclasses.replace(asked, **{**chosen, **overrides})
     classes = scorer_classes(settings.model)
     if settings.kappa is not None and classes != [CAKE]:
@@ -72,12 +70,17 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
     negatives = 8192 if on_gpu else 2048 if sparse or data.entity_count <= 2048 else 1024
     if any(cls.uses_pairs for cls in classes):  # a row for each pair, and a look-up for each negative
         most, negatives = min(most, MAX_TABLE / (facts + len(data.text)), 128), 256
+    batch_size = _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu))
+    length = None if asked.time else epochs
+    if any(map(_measures_distance, classes)) and classes != [CAKE] and not sparse:
+        # With no penalty they overfit, so more time must not make them wider or their schedule longer.
+        most, length = min(most, 256), min(max(5, round(700 * batch_size / rows)), epochs)
     return {
-        "epochs": epochs,
+        "epochs": length,
         "dimension": max(size for size in DIMENSIONS if size <= max(most, DIMENSIONS[0])),
         "filters": 128,
         "word_dimension": 32,
-        "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu)),
+        "batch_size": batch_size,
         "answers": answers,
         "negatives": negatives,
         "negative_power": 0.0 if sparse else 0.5,
@@ -117,7 +120,7 @@ def _paper(data: TrainingData, asked: Settings) -> dict[str, Any]:
     cake = scorer_classes(asked.model) == [CAKE]
     return {
         "evidence": False,
-        "epochs": int(np.clip(3e6 / len(data.train), 4, 50)),
+        "epochs": None if asked.time else int(np.clip(3e6 / len(data.train), 4, 50)),
         "dimension": 128,
         "reciprocal": False,
         "scale": 0.05,
