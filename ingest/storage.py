@@ -17,16 +17,17 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from ingest.errors import KbzooError
 
+T = TypeVar("T")
 MANIFEST = "manifest.json"
 _HOLDER = ".kbzoo-staging-"
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
@@ -46,6 +47,10 @@ def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any
 
 def read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
     """The manifest of a whole `kind` whose format is no newer than `version`."""
+    return _settled(lambda: _read_manifest(folder, kind, version))
+
+
+def _read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
     if not folder.exists():
         _recover(folder.resolve())
     if not folder.exists():
@@ -65,7 +70,7 @@ def read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
         )
     if damage := _damage(folder, manifest):
         if _manifest(folder) != manifest:  # replaced while it was being checked
-            return read_manifest(folder, kind, version)
+            return _read_manifest(folder, kind, version)
         raise KbzooError(f"the {kind} {folder} is damaged: {damage}. Restore it or make it again")
     return manifest
 
@@ -106,13 +111,13 @@ def staged(target: Path, kind: str) -> Iterator[Path]:
     """Yield an empty folder that replaces `target` once the block has succeeded."""
     real = target.resolve()  # a link stays, and the folder behind it is replaced
     _recover(real)
-    _check_settled(target, kind)
+    _settled(lambda: check_replaceable(target, kind))
     with scratch(real.parent) as stage:
         yield stage
         _seal(stage)
         previous = stage.parent / "previous"
         while not _rename_if_free(stage, real):
-            _check_settled(target, kind)
+            _settled(lambda: check_replaceable(target, kind))
             shutil.rmtree(previous, ignore_errors=True)
             previous.mkdir()
             with suppress(FileNotFoundError):  # another command is replacing it too, and the last one wins
@@ -194,15 +199,13 @@ def _damage(folder: Path, manifest: dict[str, Any]) -> str | None:
     return None
 
 
-def _check_settled(target: Path, kind: str) -> None:
-    """`check_replaceable`, not misled by another command that replaces `target` during the check."""
-    for attempts_left in (2, 1, 0):
-        try:
-            return check_replaceable(target, kind)
-        except (KbzooError, FileNotFoundError):
-            if not attempts_left:
-                raise
-            time.sleep(0.02)
+def _settled(look: Callable[[], T]) -> T:
+    """Look again if `look` fails, since another command may have been replacing the folder just then."""
+    for _ in range(5):
+        with suppress(KbzooError, FileNotFoundError):
+            return look()
+        time.sleep(0.02)
+    return look()
 
 
 def _rename_if_free(stage: Path, target: Path) -> bool:

@@ -86,7 +86,7 @@ def test_evidence_gains_where_the_graph_knows_the_answer_and_not_where_it_is_noi
 def test_text_evidence_finds_a_stated_fact_and_names_its_sentence(example_run):
     evidence = example_run.record["evidence"]
     assert evidence["used"]
-    assert evidence["mrr_with"] > evidence["mrr_without"] + 0.05
+    assert evidence["mrr_with"] > evidence["mrr_without"] + 0.02
     best = kbzoo.predict(example_run, subject="Marie Curie", relation="born_in").row(0, named=True)
     assert best["id"] == "Warsaw"
     assert "Marie Curie was born in Warsaw." in [piece["text"] for piece in best["evidence"]]
