@@ -87,16 +87,21 @@ def fit_committee(
             unpack(read(flat)), tf.cast(tf.gather(data, rows), tf.float32), tf.gather(relations, rows)
         )
 
-    @tf.function(autograph=False)
-    def descend(rows: tf.Tensor) -> None:
+    def descend(step: tf.Tensor) -> tuple[tf.Tensor]:
+        rows = tf.gather(batches, step)
         with tf.GradientTape() as tape:
             total = tf.reduce_sum(loss(outputs(rows), rows) * (1 - tf.gather(unseen, rows))) / BATCH
         optimizer.apply([tape.gradient(total, flat.value) + pull * read(flat)], [flat])
+        return (step + 1,)
 
-    for _ in range(steps):
-        descend(rng.integers(0, count, BATCH))
+    batches = tf.constant(rng.integers(0, count, (steps, BATCH)))
+    tf.function(
+        lambda: tf.while_loop(lambda step: step < steps, descend, (0,), parallel_iterations=1),
+        autograph=False,
+    )()
+    slices = count * features.shape[1] // 32_768 + 1
     held_out = [
         tf.reduce_sum(outputs(rows) * tf.gather(unseen, rows)[:, None], axis=-1)
-        for rows in np.array_split(np.arange(count), count // 512 + 1)
+        for rows in np.array_split(np.arange(count), slices)
     ]
     return {name: value.numpy() for name, value in unpack(read(flat)).items()}, np.concatenate(held_out)

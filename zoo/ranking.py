@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from zoo.facts import IDS, KnownAnswers
+from zoo.keyset import key
 
 # (entity [B], directed relation [B]) -> scores [B, entities]
 ScoreAll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -38,7 +39,9 @@ class Ranker:
 
         @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
-            scores = score_all(entity, relation)
+            distinct, which = tf.unique(key(entity, relation, 2**31))  # repeated questions are scored once
+            first = tf.math.unsorted_segment_min(tf.range(tf.size(which)), which, tf.size(distinct))
+            scores = tf.gather(score_all(tf.gather(entity, first), tf.gather(relation, first)), which)
             target = tf.gather(scores, answer, batch_dims=1)
             cells = known.cells(entity, relation)
             cells = tf.boolean_mask(cells, cells[:, 1] != tf.gather(answer, cells[:, 0]))
@@ -50,10 +53,14 @@ class Ranker:
 
     def __call__(self, questions: np.ndarray) -> np.ndarray:
         """The rank of each (entity, directed relation, answer), from 1."""
-        ranks = np.concatenate([self.rank(*chunk.T) for chunk in chunks(questions, self.entity_count)])
+        order, ranks = np.lexsort(questions.T[1::-1]), np.empty(len(questions))
+        parts = list(chunks(order, self.entity_count))
+        for part in parts:
+            padded = np.resize(part, len(parts[0]))  # XLA compiles once for each shape
+            ranks[padded] = self.rank(*questions[padded].T)
         if np.isnan(ranks).any():
             raise KbzooError("the model gave a score that is not a finite number, so it cannot be ranked")
-        return ranks.astype(np.float64)
+        return ranks
 
 
 def rank_metrics(ranks: np.ndarray) -> dict[str, float | int | None]:

@@ -66,18 +66,22 @@ class KnowledgeModel(keras.Model):
             rows = self.relations.call(relation, training)
         else:
             rows = self.relations.call(relation % self.relation_count, training)
-            rows = self.orient(rows, relation >= self.relation_count)
-        query = self.query_with(entity, rows, training)
+            rows = self._orient(rows, relation >= self.relation_count)
+        query = self._query_with(entity, rows, training)
         if self.scorer.contexts:
             return query._replace(context=query.context * self.relation_topics.call(relation))
         return query
 
-    def query_with(self, entity: Tensor, relation_rows: Tensor, training: bool = False) -> Query:
+    def path_query(self, entity: Tensor, tokens: Tensor, backward: Tensor, training: bool = False) -> Query:
         """The rows of questions whose relation is a path, which leaves contexts to the two entities."""
+        assert self.encoder is not None
+        return self._query_with(entity, self._orient(self.encoder.call(tokens, training), backward), training)
+
+    def _query_with(self, entity: Tensor, relation_rows: Tensor, training: bool) -> Query:
         context = self.mixtures.call(entity) if self.scorer.contexts else None
         return Query(self.entities.call(entity, training), relation_rows, context)
 
-    def orient(self, relation_rows: Tensor, backward: Tensor) -> Tensor:
+    def _orient(self, relation_rows: Tensor, backward: Tensor) -> Tensor:
         return ops.where(backward[:, None], self.scorer.invert(relation_rows), relation_rows)
 
     def candidates(self, ids: Tensor | None = None, training: bool = False) -> Candidates:
@@ -125,9 +129,7 @@ class KnowledgeModel(keras.Model):
         self, entity: Tensor, tokens: Tensor, backward: Tensor, ids: Tensor | None = None
     ) -> Tensor:
         """As `score`, with a tokenised path for the relation."""
-        assert self.encoder is not None
-        query = self.query_with(entity, self.orient(self.encoder.call(tokens), backward))
-        return self.answer(query, entity, backward, ids)
+        return self.answer(self.path_query(entity, tokens, backward), entity, backward, ids)
 
     def both_ways(self, triples: Tensor, training: bool = False) -> Tensor:
         """`[B, 2]`: each fact's score as an answer for its object, and as an answer for its subject."""

@@ -3,7 +3,25 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from zoo.keyset import read
 from zoo.models.scorer import Tensor, serializable
+
+WORTH_COMPILING = 200_000  # floats in a gradient of fixed shape
+
+
+def _step(gradient: Tensor, squares: Tensor, rate: Tensor) -> Tensor:
+    return -rate * gradient * tf.math.rsqrt(squares + 1e-20)
+
+
+def _update(weights: tf.Variable, squares: tf.Variable, rows: Tensor, values: Tensor, rate: Tensor) -> None:
+    """A row's first occurrence takes the sum and the others take zero, which keeps every shape fixed."""
+    first = tf.math.unsorted_segment_min(tf.range(tf.size(rows)), rows, weights.shape[0])
+    merged = tf.math.unsorted_segment_sum(values, tf.gather(first, rows), tf.size(rows))
+    squares.scatter_add(tf.IndexedSlices(tf.square(merged), rows))
+    weights.scatter_add(tf.IndexedSlices(_step(merged, tf.gather(squares, rows), rate), rows))
+
+
+_compiled_update = tf.function(_update, jit_compile=True, autograph=False)
 
 
 @serializable
@@ -19,15 +37,10 @@ class RowAdagrad(keras.optimizers.Optimizer):
     """
 
     def __init__(
-        self,
-        learning_rate: float = 0.3,
-        dense_share: float = 0.1,
-        l2: float = 0.0,
-        epsilon: float = 1e-10,
-        **kwargs: Any,
+        self, learning_rate: float = 0.3, dense_share: float = 0.1, l2: float = 0.0, **kwargs: Any
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        self.dense_share, self.l2, self.epsilon = dense_share, l2, epsilon
+        self.dense_share, self.l2 = dense_share, l2
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -38,24 +51,23 @@ class RowAdagrad(keras.optimizers.Optimizer):
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
         weights = variable.value if isinstance(variable, keras.Variable) else variable
-        slots = {"var": weights.handle, "accum": self.squares[index].value.handle, "epsilon": self.epsilon}
+        squares, rate = self.squares[index].value, read(learning_rate)
         if not isinstance(gradient, tf.IndexedSlices):
             gradient = gradient + 2 * self.l2 * weights if self.l2 else gradient
-            tf.raw_ops.ResourceApplyAdagradV2(**slots, lr=learning_rate * self.dense_share, grad=gradient)
+            squares.assign_add(tf.square(gradient))
+            weights.assign_add(_step(gradient, squares, rate * self.dense_share))
             return
-        rows, positions = tf.unique(gradient.indices)
-        merged = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+        rows, values = gradient.indices, gradient.values
         if self.l2:
             paid, now = self.paid_until[index].value, tf.cast(self.iterations, tf.int64) + 1
-            owed = tf.cast(now - tf.gather(paid, rows), merged.dtype)
-            merged += 2 * self.l2 * owed[:, None] * tf.gather(weights, rows)
+            _, which, repeats = tf.unique_with_counts(rows)
+            owed = tf.cast(
+                (now - tf.gather(paid, rows)) / tf.cast(tf.gather(repeats, which), tf.int64), tf.float32
+            )
+            values += 2 * self.l2 * owed[:, None] * tf.gather(weights, rows)
             tf.raw_ops.ResourceScatterUpdate(resource=paid.handle, indices=rows, updates=now)
-        tf.raw_ops.ResourceSparseApplyAdagradV2(**slots, lr=learning_rate, grad=merged, indices=rows)
+        compiled = (values.shape.num_elements() or 0) > WORTH_COMPILING
+        (_compiled_update if compiled else _update)(weights, squares, rows, values, rate)
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "dense_share": self.dense_share,
-            "l2": self.l2,
-            "epsilon": self.epsilon,
-        }
+        return {**super().get_config(), "dense_share": self.dense_share, "l2": self.l2}

@@ -10,19 +10,11 @@ from zoo.models.table import Table
 
 
 class PathEncoder(keras.layers.Layer):
-    """Gathering (`words`) is apart from computing (`encode`), so that training can update rows alone."""
-
     words: Table
 
     @property
     def dense_weights(self) -> list[keras.Variable]:
         return [weight for weight in self.trainable_weights if weight is not self.words.vectors]
-
-    def encode(self, vectors: Tensor, tokens: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def call(self, tokens: Tensor, training: bool = False) -> Tensor:
-        return self.encode(self.words.call(tokens, training), tokens)
 
 
 @serializable
@@ -34,8 +26,8 @@ class BasicEncoder(PathEncoder):
         self.words = Table(vocabulary, width, scale)
         self.built = True
 
-    def encode(self, vectors: Tensor, tokens: Tensor) -> Tensor:
-        return vectors[:, 0]
+    def call(self, tokens: Tensor, training: bool = False) -> Tensor:
+        return self.words.call(tokens[:, 0], training)
 
     def get_config(self) -> dict[str, Any]:
         words = self.words
@@ -61,7 +53,8 @@ class ConvEncoder(PathEncoder):
         self.widen.build((None, filters or width))
         self.built = True
 
-    def encode(self, vectors: Tensor, tokens: Tensor) -> Tensor:
+    def call(self, tokens: Tensor, training: bool = False) -> Tensor:
+        vectors = self.words.call(tokens, training)
         present = ops.cast(tokens > 0, vectors.dtype)[..., None]
         hidden = self.convolution(vectors * present) + (present - 1) * 1e4
         return self.widen(ops.tanh(ops.max(hidden, axis=1)))  # tanh is monotone, so it may come last

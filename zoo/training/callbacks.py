@@ -17,7 +17,7 @@ Logs = dict[str, Any]
 DECAY_STARTS = 0.5
 CLEARLY_BELOW = 0.97  # of the best MRR. A plateau is no reason to stop: the decay may still lift it
 CHECKS = 12  # validations in a whole schedule
-CHECKING_SHARE = 0.15  # of a time budget, past which marks are skipped
+CHECKING_SHARE = 0.05  # of a time budget, past which marks are skipped
 
 
 class Schedule(keras.callbacks.Callback):

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras import ops
 
 from zoo.models.model import KnowledgeModel
-from zoo.models.scorer import Tensor
+from zoo.models.scorer import Candidates, Query, Tensor
 from zoo.training import losses
 from zoo.training.batches import Negatives, Questions
 from zoo.training.losses import Rows
@@ -42,42 +42,35 @@ class Trainer(keras.Model):
         )
         self.built = True
 
-    def gather(self, batch: dict[str, Any]) -> dict[str, Any]:
-        model, ids = self.model, batch["negatives"].ids
-        gathered: dict[str, Any] = {"negatives": model.candidates(ids, True)}
-        for part in ("facts", "text") if "text" in batch else ("facts",):
-            entity, relation, backward, answers, *_ = batch[part]
-            if part == "facts":
-                query = model.query(entity, relation, True)
-            else:
-                assert model.encoder is not None
-                query = model.query_with(entity, model.encoder.words.call(relation, True), True)
-            pairs = model.pair_rows(entity, backward, answers, True)
-            answer_rows = model.candidates(answers, True)._replace(pairs=pairs)
-            gathered[part] = (query, answer_rows, model.pair_rows(entity, backward, ids, True))
-        if self.objective.relation_weight:
-            gathered["relations"] = model.relations.call(tf.range(model.relations.rows), True)
-        return gathered
-
-    def batch_loss(self, batch: dict[str, Any], gathered: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    def batch_loss(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
         """The loss on the facts alone, which is reported, and the whole objective, which is minimised."""
-        model, objective = self.model, self.objective
-        negatives = gathered["negatives"]
+        model, objective, facts, sample = self.model, self.objective, batch["facts"], batch["negatives"]
+        negatives = model.candidates(sample.ids, True)
         negatives = negatives._replace(vector=ops.cast(negatives.vector, objective.product_dtype))
-        query, answers, pairs = gathered["facts"]
-        facts, rows = batch["facts"], Rows(query, answers, negatives._replace(pairs=pairs))
-        loss, total = self._loss(facts, batch["negatives"], rows)
+
+        def rows_of(questions: Questions, query: Query) -> Rows:
+            def with_pairs(candidates: Candidates, ids: Tensor) -> Candidates:
+                return candidates._replace(
+                    pairs=model.pair_rows(questions.entity, questions.backward, ids, True)
+                )
+
+            answers = with_pairs(model.candidates(questions.answers, True), questions.answers)
+            return Rows(query, answers, with_pairs(negatives, sample.ids))
+
+        rows = rows_of(facts, model.query(facts.entity, facts.relation, True))
+        loss, total = self._loss(facts, sample, rows)
         if objective.relation_weight:
-            relations = ops.cast(gathered["relations"], objective.product_dtype)
+            relations = model.relations.call(tf.range(model.relations.rows), True)
             total += objective.relation_weight * losses.relation_loss(
-                model.scorer, rows, facts.weights, facts.relation, relations
+                model.scorer,
+                rows,
+                facts.weights,
+                facts.relation,
+                ops.cast(relations, objective.product_dtype),
             )
-        if "text" in batch:
-            assert model.encoder is not None
-            text, (query, answers, pairs) = batch["text"], gathered["text"]
-            relation = model.orient(model.encoder.encode(query.relation, text.relation), text.backward)
-            rows = Rows(query._replace(relation=relation), answers, negatives._replace(pairs=pairs))
-            total += objective.text_weight * self._loss(text, batch["negatives"], rows)[1]
+        if text := batch.get("text"):
+            query = model.path_query(text.entity, text.relation, text.backward, True)
+            total += objective.text_weight * self._loss(text, sample, rows_of(text, query))[1]
         return loss / objective.answers_per_step, total / objective.answers_per_step
 
     def _loss(self, questions: Questions, negatives: Negatives, rows: Rows) -> tuple[Tensor, Tensor]:
@@ -94,29 +87,15 @@ class Trainer(keras.Model):
             loss = losses.appendix_loss(scorer, rows, weights, is_answer, objective.kappa)
         return loss, loss + objective.n3 * losses.n3_penalty(scorer, rows, weights) if objective.n3 else loss
 
-    def _dense_weights(self) -> list[keras.Variable]:
-        encoder = self.model.encoder
-        return self.model.scorer.trainable_weights + (encoder.dense_weights if encoder else [])
-
-    def _differentiate(self, batch: dict[str, Any], gathered: dict[str, Any]) -> tuple[Tensor, Any, Any]:
-        rows, dense = _floats(gathered), [weight.value for weight in self._dense_weights()]
+    def _differentiate(self, batch: dict[str, Any]) -> tuple[Tensor, list[Any]]:
         with tf.GradientTape() as tape:
-            tape.watch(rows)
-            loss, total = self.batch_loss(batch, gathered)
-        gradients = tape.gradient(total, (rows, dense))
-        return loss, *tf.nest.map_structure(lambda g: g if g is None else tf.convert_to_tensor(g), gradients)
+            loss, total = self.batch_loss(batch)
+        return loss, tape.gradient(total, [weight.value for weight in self.model.trainable_weights])
 
     def gradients(self, batch: dict[str, Any]) -> tuple[Tensor, list[tuple[Tensor, keras.Variable]]]:
         """The loss, and each weight's gradient: for a table, the batch's rows and theirs."""
-        with tf.GradientTape() as tape:
-            gathered = self.gather(batch)
-        loss, row_gradients, dense_gradients = self.differentiate(batch, gathered)
-        used = [(row, g) for row, g in zip(_floats(gathered), row_gradients, strict=True) if g is not None]
-        weights = self.model.trainable_weights
-        table_gradients = tape.gradient(
-            [row for row, _ in used], [w.value for w in weights], output_gradients=[g for _, g in used]
-        )
-        pairs = zip([*table_gradients, *dense_gradients], weights + self._dense_weights(), strict=True)
+        loss, gradients = self.differentiate(batch)
+        pairs = zip(gradients, self.model.trainable_weights, strict=True)
         return loss, [(gradient, weight) for gradient, weight in pairs if gradient is not None]
 
     def train_step(self, batch: dict[str, Any]) -> dict[str, Tensor]:
@@ -134,7 +113,3 @@ class Trainer(keras.Model):
             return {"loss": self.strategy.reduce("SUM", logs["loss"], axis=None)}
 
         self.train_function = tf.function(step, autograph=False)
-
-
-def _floats(gathered: dict[str, Any]) -> list[Tensor]:
-    return [tensor for tensor in tf.nest.flatten(gathered) if tensor is not None and tensor.dtype.is_floating]

@@ -101,5 +101,5 @@ def test_every_op_of_training_and_ranking_has_a_gpu_kernel(model, example_datase
     used = op_types(step.get_concrete_function(fit.batches.dataset().element_spec))
     used |= op_types(ranker.rank.get_concrete_function(IDS, IDS, IDS))
     devices = {op: {k.device_type for k in kernels.get_registered_kernels_for_op(op).kernel} for op in used}
-    assert "ResourceSparseApplyAdagradV2" in used
+    assert "ResourceScatterAdd" in used
     assert [op for op in used if not devices[op] & {"GPU", "DEFAULT"}] == []
