@@ -8,8 +8,9 @@ import polars as pl
 import tensorflow as tf
 
 from ingest.errors import KbzooError
-from zoo.facts import IDS, KnownAnswers, directed
-from zoo.ranking import TIE, chunks
+from ingest.readers.facts import SLOTS
+from zoo.facts import GONE, IDS, KnownAnswers, directed
+from zoo.ranking import Ranker, chunks
 from zoo.run import Run
 from zoo.serving.declined import Comparison, Declined
 from zoo.serving.provenance import named_facts, read_provenance
@@ -17,7 +18,6 @@ from zoo.serving.servable import Servable
 
 log = logging.getLogger("kbzoo")
 MIN_FACTS, MAX_FACTS = 10, 5000
-_SLOTS = ["subject", "relation", "object"]
 
 
 def require_better(run: Run, version: Path) -> None:
@@ -50,22 +50,28 @@ def compare(run: Run, version: Path) -> Comparison:
         )
     count = run.sizes.relations
     questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
-    known = KnownAnswers(np.concatenate([run.given, _numbered(run, theirs)]), count)
+    known = KnownAnswers(np.unique(np.concatenate([run.given, _numbered(run, theirs)]), axis=0), count)
     their_column = _rows(run.entities["id"], their_entities).fill_null(-1).to_numpy()
     scores, servable = tf.function(run.predictor.scores, [IDS, IDS], autograph=False), Servable(version)
 
+    # Both models' scores go through the ranker of `evaluate`, with the entities that only we know left out.
+    matrix = tf.Variable(tf.zeros([0, run.sizes.entities]), shape=[None, run.sizes.entities], trainable=False)
+    ranker = Ranker(lambda entity, relation: matrix.read_value(), known, run.sizes.entities)
+
+    def ranked(chunk: np.ndarray, values: np.ndarray) -> np.ndarray:
+        matrix.assign(np.where(their_column >= 0, values, np.float32(GONE)))
+        return ranker(chunk)
+
     ranks = []
     for chunk in chunks(questions, max(run.sizes.entities, len(their_entities))):
-        entity, relation, answer = chunk.T
-        rivals = np.tile(their_column >= 0, (len(chunk), 1))
-        rivals[tuple(known.cells(tf.constant(entity), tf.constant(relation)).numpy().T)] = False
+        entity, relation, _ = chunk.T
         asked = {
             "entity": run.entities["id"].gather(entity).to_list(),
             "relation": run.relations["id"].gather(relation % count).to_list(),
             "slot": np.where(relation < count, "object", "subject").tolist(),
         }
-        both = scores(entity, relation).numpy(), servable("score_entities", asked)["scores"][:, their_column]
-        ranks.append([_ranks(matrix, answer, rivals) for matrix in both])
+        published = np.nan_to_num(servable("score_entities", asked)["scores"][:, their_column], nan=GONE)
+        ranks.append([ranked(chunk, scores(entity, relation).numpy()), ranked(chunk, published)])
     mrr, published_mrr = np.mean(1 / np.concatenate(ranks, axis=1), axis=1).tolist()
     return Comparison(len(questions) // 2, mrr, published_mrr)
 
@@ -78,7 +84,7 @@ def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Ser
         pl.col("subject").is_in(their_entities.implode()),
         pl.col("object").is_in(their_entities.implode()),
         pl.col("relation").is_in(theirs["relation"].unique().implode()),
-    ).join(seen, on=_SLOTS, how="anti", maintain_order="left")
+    ).join(seen, on=SLOTS, how="anti", maintain_order="left")
 
 
 def _rows(ids: pl.Series, vocabulary: pl.Series) -> pl.Series:
@@ -88,12 +94,5 @@ def _rows(ids: pl.Series, vocabulary: pl.Series) -> pl.Series:
 def _numbered(run: Run, facts: pl.DataFrame) -> np.ndarray:
     """Those of `facts` whose ids the run has, as its row numbers."""
     tables = run.entities, run.relations, run.entities
-    rows = pl.DataFrame([_rows(facts[slot], table["id"]) for slot, table in zip(_SLOTS, tables, strict=True)])
+    rows = pl.DataFrame([_rows(facts[slot], table["id"]) for slot, table in zip(SLOTS, tables, strict=True)])
     return rows.drop_nulls().to_numpy().reshape(-1, 3)
-
-
-def _ranks(scores: np.ndarray, answer: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """Ties share their mean rank, and a comparison with NaN is lost."""
-    target = scores[np.arange(len(answer)), answer][:, None]
-    gap, tie = scores - target, TIE * np.abs(target)
-    return 1 + (rivals & ~(gap < -tie)).sum(axis=1) - (rivals & (np.abs(gap) <= tie)).sum(axis=1) / 2
