@@ -44,7 +44,6 @@ def export_command(run: Path | None, as_json: bool, **options: Any) -> None:
 @click.option("--host", default="127.0.0.1", help="There is no authentication: widen it with care.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8501, help="0 takes a free port.")
 @click.option("--max-request-bytes", type=click.IntRange(min=1), default=2**20, help="The largest body.")
-@click.option("--poll-seconds", type=float, default=1.0, help="How often to look for a new version.")
 def serve_command(model_dir: Path, **options: Any) -> None:
     """Answer TF Serving's REST calls from the highest version in MODEL_DIR, until Ctrl-C."""
     import kbzoo

@@ -12,7 +12,7 @@ EXTRAS = "assets.extra"
 
 def version_folders(model_dir: Path) -> list[Path]:
     """The folders that a server takes for versions, highest first."""
-    folders = (path for path in model_dir.glob("*/") if path.name.isdecimal())
+    folders = (path for path in model_dir.glob("*/") if path.name.isascii() and path.name.isdecimal())
     return sorted(folders, key=lambda folder: int(folder.name), reverse=True)
 
 

@@ -1,5 +1,6 @@
 """A local server with TF Serving's REST calls, for trying an export without Docker."""
 
+import ipaddress
 import logging
 import re
 import socket
@@ -24,8 +25,7 @@ from zoo.serving.servable import Servable
 from zoo.serving.watcher import Watcher
 
 log = logging.getLogger("kbzoo")
-_LOOPBACK = ["127.0.0.1", "localhost"]
-_CALL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18}))?(|/metadata|:predict)")
+_CALL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18}))?(|/metadata|:predict)", re.IGNORECASE)
 
 
 class Server:
@@ -60,12 +60,16 @@ class Server:
             raise KbzooError(f"cannot listen on port {port} of {host}: {error}") from error
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"[{host}]" if ipv6 else host
-        self.url = f"http://{address}:{listener.getsockname()[1]}/v1/models/{quote(self.name)}"
+        bound, port = listener.getsockname()[:2]
+        self.url = f"http://{address}:{port}/v1/models/{quote(self.name)}"
+        hosts = (
+            [address.lower(), "127.0.0.1", "localhost"] if ipaddress.ip_address(bound).is_loopback else ["*"]
+        )
 
         app = Starlette(
             routes=[Route("/{path:path}", self._respond, methods=["GET", "POST"])],
             # Checking the Host header keeps a web page from reaching a loopback server under its own name.
-            middleware=[Middleware(TrustedHostMiddleware, _LOOPBACK)] if host in _LOOPBACK else [],
+            middleware=[Middleware(TrustedHostMiddleware, hosts)],
             exception_handlers=dict.fromkeys(
                 (HTTPException, KbzooError, ClientDisconnect, Exception), _error
             ),
@@ -102,9 +106,9 @@ class Server:
     async def _respond(self, request: Request) -> JSONResponse:
         path = request.scope["path"]
         call = _CALL.fullmatch(path)
-        if not call or (call[3] == ":predict") != (request.method == "POST"):
+        if not call or (call[3].lower() == ":predict") != (request.method == "POST"):
             raise KbzooError(f"Malformed request: {request.method} {path}")
-        name, version, verb = call.groups()
+        name, version, verb = call[1], call[2], call[3].lower()
         servable = self._servable(name, version, is_status=not verb)
         if verb != ":predict":
             return JSONResponse(rest.metadata(servable, name) if verb else rest.status(servable))

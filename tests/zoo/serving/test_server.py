@@ -54,7 +54,7 @@ def test_batches_keep_their_length_and_order(post, count):
 
 def test_status_and_metadata_have_servings_shapes(server, client):
     status = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
-    for url in (server.url, f"{server.url}/versions/1"):
+    for url in (server.url, f"{server.url}/versions/1", f"{server.url}/Versions/1"):
         assert client.get(url).json() == {"model_version_status": [status]}
     metadata = client.get(f"{server.url}/metadata").json()
     assert metadata["model_spec"] == {"name": "tiny", "signature_name": "", "version": "1"}
@@ -118,6 +118,12 @@ def test_size_is_limited_with_or_without_a_declared_length(server, client, post,
 def test_it_listens_on_loopback_and_under_no_other_name(server, client):
     assert server.url.startswith("http://127.0.0.1:")
     assert client.get(server.url, headers={"Host": "example.org"}).status_code == 400
+
+
+def test_the_host_is_checked_however_loopback_is_spelled(tiny_version, client):
+    with kbzoo.Server(tiny_version.parent, host="LOCALHOST", port=0) as server:
+        assert client.get(server.url).status_code == 200
+        assert client.get(server.url, headers={"Host": "example.org"}).status_code == 400
 
 
 def test_mistakes_in_starting_are_explained(server, tiny_version, tmp_path):
