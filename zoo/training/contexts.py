@@ -10,6 +10,7 @@ from zoo.facts import directed
 
 MAX_DOCUMENT = 256  # facts; a hub's document is a sample
 TOKEN_VISITS = 4e7  # how long Gibbs sampling runs, within the bounds on sweeps below
+SMOOTHING = 0.1  # of θ, in place of the α that tomotopy learns, which can fall to 1e-5
 
 
 class Contexts(NamedTuple):
@@ -47,7 +48,7 @@ def fit_contexts(
         ones = np.ones(len(rows), np.float32)
         return scipy.sparse.coo_array((ones, (rows, topics)), (height, len(live))).toarray()
 
-    mixtures = tally(documents, entity_count) + 0.1
+    mixtures = tally(documents, entity_count) + SMOOTHING
     weights = tally(tokens, entity_count + 2 * relation_count) + model.eta
     weights /= weights.sum(axis=0)
     return Contexts(

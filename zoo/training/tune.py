@@ -120,7 +120,8 @@ class _Search:
         self.study = tune_files.open_study(out, f"{zlib.crc32(question.encode()):08x}", pruner)
         # The same seed would make a resumed search repeat its first trials.
         seed = self.preset.seed + len(self.study.trials)
-        self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=seed)
+        # A killed search leaves a trial RUNNING, and the constant liar would shun its settings for good.
+        self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=seed, constant_liar=False)
 
     def choose_epochs(self, seconds: float) -> None:
         """Settle the length of every trial, those of later calls included."""
@@ -196,7 +197,9 @@ class _Search:
             for t in finished
         ]
         table = pl.DataFrame(rows, infer_schema_length=None)
-        return Tuning(self.out, settings, self.study.best_value, finished[0].value, table)
+        # Optuna gives a pruned trial the last value that it reported.
+        preset_mrr = finished[0].value if finished[0].state.name == "COMPLETE" else None
+        return Tuning(self.out, settings, self.study.best_value, preset_mrr, table)
 
 
 class _Referee(keras.callbacks.Callback):
