@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from zoo.asking.analogies import analogies
+from zoo.asking.doubt import SPANS, doubts
+from zoo.asking.statements import STATED, numbered, strengths, uses_text
 from zoo.evidence.features import PairFeatures
 from zoo.evidence.graph import Channel
 from zoo.run import Run
@@ -13,30 +16,35 @@ from zoo.run import Run
 SENTENCES, ROUTES = 3, 3  # the most shown for a fact
 WEAKEST = 0.01  # the confidence below which a graph path is not worth showing
 
-_SPANS = ("subject_start", "subject_end", "object_start", "object_end")
+STATES, MENTIONS = "states", "mentions"
 EVIDENCE = {
     "kind": pl.String,  # "sentence" or "graph"
     "text": pl.String,
-    "strength": pl.Float64,  # the share of such paths in the training data that have the relation
+    "strength": pl.Float64,  # the share of such paths in the KB that have the relation
+    "stance": pl.String,  # a sentence "states", "hedges" or "denies" the fact, or "mentions" its entities
     "document": pl.String,
     "number": pl.Int32,  # of the sentence in its document
     "path": pl.String,  # the dependency path, for a sentence
     "steps": pl.Int32,  # for a graph path: 1 is a direct link between the same two entities
-    **dict.fromkeys(_SPANS, pl.Int32),
+    **dict.fromkeys(SPANS, pl.Int32),
 }
 _LIKENESS = {Channel.ALIKE: "has facts like", Channel.DESCRIBED_ALIKE: "is described like"}
 
 
 def explain(run: Run, triples: np.ndarray) -> pl.Series:
-    """For `[B, 3]` facts, a list of `EVIDENCE` records each: sentences first, then graph paths, strongest first."""
-    facts = pl.DataFrame(triples, dict.fromkeys(("subject", "relation", "object"), pl.Int32), orient="row")
-    facts, features = facts.with_row_index("fact"), run.predictor.features
+    """For `[B, 3]` facts, a list of `EVIDENCE` records each.
+
+    Sentences that bear on the fact come first, then graph paths, then sentences that only mention its entities.
+    """
+    facts, features = numbered(triples).with_row_index("fact"), run.predictor.features
     parts = [pl.DataFrame(schema={"fact": pl.UInt32, **EVIDENCE})]
-    if run.settings.text_evidence or run.settings.text != "none":
+    if uses_text(run):
         parts.append(_sentences(run, facts))
-    if features is not None and len(facts):
-        parts.append(_graph_paths(run, features, triples))
-    found = pl.concat(parts, how="diagonal_relaxed").group_by("fact").agg(evidence=pl.struct(*EVIDENCE))
+    if len(facts):
+        parts.append(_analogies(run, triples) if features is None else _graph_paths(run, features, triples))
+    found = pl.concat(parts, how="diagonal_relaxed")
+    found = found.sort(pl.col("stance").eq_missing(MENTIONS), maintain_order=True)
+    found = found.group_by("fact").agg(evidence=pl.struct(*EVIDENCE))
     return facts.join(found, on="fact", how="left", maintain_order="left")["evidence"].fill_null([])
 
 
@@ -44,33 +52,40 @@ def _sentences(run: Run, facts: pl.DataFrame) -> pl.DataFrame:
     read = run.dataset.scan("occurrences").rename({"relation": "row"})
     ends = pl.concat([facts["subject"], facts["object"]]).unique().implode()
     read = read.filter(pl.col("subject").is_in(ends), pl.col("object").is_in(ends))
-    swap = {
-        "subject": "object",
-        "object": "subject",
-        **dict(zip(_SPANS, _SPANS[2:] + _SPANS[:2], strict=True)),
-    }
+    swap = {"subject": "object", "object": "subject", **dict(zip(SPANS, SPANS[2:] + SPANS[:2], strict=True))}
     both = pl.concat(
         [read.with_columns(backward=False), read.rename(swap).with_columns(backward=True)], how="diagonal"
     )
-    found = both.join(facts.lazy(), on=["subject", "object"]).collect()
-    found = found.with_columns(path=run.dataset.column("paths", "path").gather(found["row"]))
-    found = found.with_columns(strength=pl.Series(_stated(run, found), dtype=pl.Float64))
-    order = ["fact", -pl.col("strength"), pl.col("path").str.len_chars(), "sentence"]
-    found = found.sort(order).unique(["fact", "sentence"], keep="first", maintain_order=True)
-    found = found.group_by("fact", maintain_order=True).head(SENTENCES)
     sentences = run.dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})
-    found = found.lazy().join(sentences, on="sentence", maintain_order="left").collect()
+    found = both.join(facts.lazy(), on=["subject", "object"]).join(sentences, on="sentence").collect()
+    found = found.with_columns(
+        (pl.col("relation") + pl.col("backward") * run.sizes.relations).cast(pl.Int32),
+        path=run.dataset.column("paths", "path").gather(found["row"]),
+    )
+    found = found.join(strengths(run, found["path"].unique().sort()), on=["path", "relation"], how="left")
+    strength = pl.col("strength").fill_null(0)
+    plain = pl.when(strength >= STATED).then(pl.lit(STATES)).otherwise(pl.lit(MENTIONS))
+    found = found.with_columns(strength, stance=pl.when(strength > 0).then(doubts(found)).fill_null(plain))
+    found = found.sort(
+        "fact", -strength, pl.col("stance") != STATES, pl.col("path").str.len_chars(), "sentence"
+    )
+    found = found.unique(["fact", "sentence"], keep="first", maintain_order=True)
+    found = found.group_by("fact", maintain_order=True).head(SENTENCES)
     return found.select(
-        "fact", "text", "strength", "document", "number", "path", *_SPANS, kind=pl.lit("sentence")
+        "fact", "text", "strength", "stance", "document", "number", "path", *SPANS, kind=pl.lit("sentence")
     )
 
 
-def _stated(run: Run, found: pl.DataFrame) -> np.ndarray | list[None]:
-    """The path reader's probability that each path states its fact's relation."""
-    if run.reader is None or found.is_empty():
-        return [None] * len(found)
-    relation = found["relation"].to_numpy() + found["backward"].to_numpy() * run.sizes.relations
-    return run.reader.probability_of(found["path"], run.words, relation)
+def _analogies(run: Run, triples: np.ndarray) -> pl.DataFrame:
+    found = analogies(triples, run.given, run.sizes.relations)
+    subject, relation, object = triples[found["fact"].to_numpy()].T
+    names, relations = run.entities["name"], run.relations["name"]
+    texts = (
+        (names.gather(subject) + f" ~{_LIKENESS[Channel.ALIKE]}~ " + names.gather(found["peer"]))
+        + (" -[" + relations.gather(relation) + "]-> ")
+        + names.gather(object)
+    )
+    return found.select("fact", text=texts, steps=pl.lit(2, pl.Int32), kind=pl.lit("graph"))
 
 
 def _graph_paths(run: Run, features: PairFeatures, triples: np.ndarray) -> pl.DataFrame:

@@ -12,7 +12,7 @@ SHOWN = 8
 
 
 class Names:
-    """Looks text up as an id, then a label, then an alias, then as any of those in any letter case."""
+    """Looks text up as an id, then a label, then an alias, then as any of those whatever its case and underscores."""
 
     def __init__(self, table: pl.DataFrame, kind: str) -> None:
         self.table, self.kind = table, kind
@@ -28,10 +28,8 @@ class Names:
             if not found.has_nulls():
                 break
             if level is None:
-                level, wanted = (
-                    f.with_columns(pl.col("text").str.to_lowercase())
-                    for f in (pl.concat(self.levels), wanted)
-                )
+                folded = pl.col("text").str.to_lowercase().str.replace_all("_", " ", literal=True)
+                level, wanted = (f.with_columns(folded) for f in (pl.concat(self.levels), wanted))
             rows = (
                 level.join(wanted, on="text", how="semi").group_by("text").agg(pl.col("row").unique().sort())
             )

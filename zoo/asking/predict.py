@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from zoo.asking.explain import explain
-from zoo.asking.questions import SLOTS, Questions, listed_names, many_questions, one_question
+from zoo.asking.questions import SLOTS, Questions, check_top, listed_names, many_questions, one_question
 from zoo.asking.score import judged
 from zoo.facts import GONE, KnownAnswers, KnownRelations, is_among, leave_out
 from zoo.path_vocabulary import token_ids
@@ -42,8 +42,7 @@ def predict(
         candidates: the only answers allowed, or a file with one a line.
         seen_only: allow only the entities that the relation already has in that slot.
     """
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run, slots = open_run(run), (subject, relation, object)
     if queries is not None and any(slot is not None for slot in slots):
         raise KbzooError("give queries, or two of subject, relation and object, but not both")

@@ -28,6 +28,11 @@ class Questions(NamedTuple):
     path: str | None = None
 
 
+def check_top(top: int) -> None:
+    if top < 1:
+        raise KbzooError(f"top must be at least 1, not {top}")
+
+
 def slot_names(run: Run) -> tuple[Names, Names, Names]:
     entities = Names(run.entities, "entity")
     return entities, Names(run.relations, "relation"), entities
@@ -47,7 +52,7 @@ def listed_names(file: Path, encoding: str) -> list[str]:
     return [line for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
 
 
-def numbered(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+def looked_up(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
     """Row numbers in place of ids or names; null for those that are unknown or ambiguous."""
     return pl.DataFrame(
         {slot: names.rows(rows[slot]) for slot, names in zip(SLOTS, slot_names(run), strict=True)}
@@ -92,7 +97,7 @@ def many_questions(run: Run, source: Any, encoding: str) -> Questions:
         raise KbzooError(
             f"query {wrong[0] + 1} must leave exactly one slot empty or `?`: {rows.row(int(wrong[0]))}"
         )
-    triples = numbered(run, rows).fill_null(-1).to_numpy().reshape(-1, 3)
+    triples = looked_up(run, rows).fill_null(-1).to_numpy().reshape(-1, 3)
     usable = (triples < 0).sum(axis=1) == 1
     if not usable.any():
         raise KbzooError("no query has only names that the run knows")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.asking.questions import numbered, read_rows
+from zoo.asking.questions import looked_up, read_rows
 from zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")
@@ -26,7 +26,7 @@ def score(run: RunLike, facts: Any, *, encoding: str = "utf-8") -> pl.DataFrame:
     """Each row of a file or data frame with its `score` and `probability`, which are null if a name is unknown."""
     run = open_run(run)
     rows = read_rows(facts, encoding)
-    triples = numbered(run, rows)
+    triples = looked_up(run, rows)
     found = triples.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
     if not found.all():
         log.warning(

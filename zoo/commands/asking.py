@@ -1,23 +1,19 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ingest.console import json_option, print_json, printable
-from zoo.commands.display import PATH, encoding_option, evidence_line, print_table, run_argument, table_lines
-
-if TYPE_CHECKING:
-    import polars as pl
+from zoo.commands.display import (
+    PATH,
+    encoding_option,
+    note_if_uncalibrated,
+    print_table,
+    print_with_evidence,
+    run_argument,
+)
 
 _KNOWN_SHOWN = 10
-
-
-def records(frame: "pl.DataFrame") -> list[dict[str, Any]]:
-    """Rows for JSON, with each piece of evidence cut down to the fields that its kind has."""
-    rows = frame.to_dicts()
-    for row in rows:
-        row["evidence"] = [{k: v for k, v in piece.items() if v is not None} for piece in row["evidence"]]
-    return rows
 
 
 @click.command("predict")
@@ -39,20 +35,22 @@ def predict_command(run: Path | None, as_json: bool, **options: Any) -> None:
     opened = kbzoo.open_run(run)
     answers = kbzoo.predict(opened, **options)
     if as_json:
+        from zoo.curation.output import records
+
         print_json(records(answers))
-    elif options["queries"]:
-        columns = ["query", "subject", "relation", "object", "name", "score", "probability"]
+        return
+    note_if_uncalibrated(opened)
+    probable = answers["probability"].is_not_null().any()
+    if options["queries"]:
+        columns = ["query", "subject", "relation", "object", "name", "score", *["probability"] * probable]
         print_table(columns, answers.select(columns).rows())
     else:
         slots = {slot: options[slot] for slot in ("subject", "relation", "object")}
         if known := kbzoo.known_answers(opened, **slots)["name"].to_list():
             more = f" and {len(known) - _KNOWN_SHOWN:,} more" if len(known) > _KNOWN_SHOWN else ""
             click.echo(printable(f"Known: {', '.join(known[:_KNOWN_SHOWN])}{more}"))
-        columns = ["name", "id", "score", "probability"]
-        header, *lines = table_lines(columns, answers.select(columns).rows())
-        click.echo(header)
-        for line, evidence in zip(lines, answers["evidence"].to_list(), strict=True):
-            click.echo("\n".join([line, *map(evidence_line, evidence[:2])]))
+        named = any((table["id"] != table["name"]).any() for table in (opened.entities, opened.relations))
+        print_with_evidence(answers, ["name", *["id"] * named, "score", *["probability"] * probable])
 
 
 @click.command("score")
@@ -65,9 +63,11 @@ def score_command(run: Path, file: Path, encoding: str, as_json: bool) -> None:
     import kbzoo
     from zoo.asking.spreadsheet import delimited
 
-    scored = kbzoo.score(run, file, encoding=encoding)
+    opened = kbzoo.open_run(run)
+    scored = kbzoo.score(opened, file, encoding=encoding)
     if as_json:
         print_json(scored.to_dicts())
     else:
+        note_if_uncalibrated(opened)
         note = scored["score"].is_null().replace_strict({True: "unknown name", False: None})
         click.echo(printable(delimited(scored.with_columns(note=note), "\t")), nl=False)

@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ingest.console import json_option, printable
-from zoo.commands.display import PATH, encoding_option, evidence_line, run_argument, table_lines
+from zoo.commands.display import (
+    PATH,
+    encoding_option,
+    note_if_uncalibrated,
+    print_with_evidence,
+    run_argument,
+)
 
 if TYPE_CHECKING:
     import polars as pl
-
-_EVIDENCE_SHOWN = 2
 
 
 def _output_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,11 +58,8 @@ def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["
 
 
 def _print_facts(facts: "pl.DataFrame", measure: str) -> None:
-    rows = facts.select("subject_name", "relation_name", "object_name", measure, "kind").rows()
-    header, *lines = table_lines(("subject", "relation", "object", measure, "kind"), rows)
-    click.echo(header)
-    for line, evidence in zip(lines, facts["evidence"].to_list(), strict=True):
-        click.echo("\n".join([line, *map(evidence_line, evidence[:_EVIDENCE_SHOWN])]))
+    named = facts.with_columns(**{slot: f"{slot}_name" for slot in ("subject", "relation", "object")})
+    print_with_evidence(named, ("subject", "relation", "object", measure, "kind"))
 
 
 @click.command("discover")
@@ -77,7 +78,11 @@ def discover_command(
     import kbzoo
 
     show = _printer(format, out, as_json)
-    show(kbzoo.discover(run, **options), "probability")
+    opened = kbzoo.open_run(run)
+    facts = kbzoo.discover(opened, **options)
+    if not as_json:
+        note_if_uncalibrated(opened)
+    show(facts, "probability" if opened.predictor.calibration else "score")
 
 
 @click.command("extract")

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ingest.console import printable
 
+if TYPE_CHECKING:
+    import polars as pl
+
+    from zoo.run import Run
+
+_EVIDENCE_SHOWN = 2
 PATH = click.Path(path_type=Path, allow_dash=True)
 run_argument = click.argument("run", type=PATH, required=False)
 encoding_option = click.option("--encoding", default="utf-8", show_default=True, help="Encoding of the file.")
 
 
-def table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
+def _table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
     """Aligned columns, with floats to three decimals and a dash for what is missing."""
 
     def cell(value: Any) -> str:
@@ -29,11 +35,25 @@ def table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[st
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    click.echo("\n".join(table_lines(header, rows)))
+    click.echo("\n".join(_table_lines(header, rows)))
 
 
-def evidence_line(record: Mapping[str, Any]) -> str:
+def print_with_evidence(frame: "pl.DataFrame", columns: Sequence[str]) -> None:
+    """A table with the best of each row's `evidence` below it."""
+    header, *lines = _table_lines(columns, frame.select(columns).rows())
+    click.echo(header)
+    for line, evidence in zip(lines, frame["evidence"].to_list(), strict=True):
+        click.echo("\n".join([line, *map(_evidence_line, evidence[:_EVIDENCE_SHOWN])]))
+
+
+def _evidence_line(record: Mapping[str, Any]) -> str:
     text = " ".join(record["text"].split())
-    return printable(
-        f'      "{text}" ({record["document"]})' if record["kind"] == "sentence" else f"      {text}"
-    )
+    if record["kind"] == "sentence":
+        stance = "" if record["stance"] == "states" else f"{record['stance']}: "
+        text = f'{stance}"{text}" ({record["document"]})'
+    return printable(f"      {text}")
+
+
+def note_if_uncalibrated(run: "Run") -> None:
+    if not run.predictor.calibration:
+        click.echo("The run had too few validation facts to give probabilities.", err=True)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ingest.errors import KbzooError
+from zoo.asking.questions import check_top
 from zoo.run import RunLike, open_run
 
 
@@ -12,8 +13,7 @@ def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:
 
     The weight is the context's mean share of an entity's mixture, so the weights add up to 1.
     """
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run = open_run(run)
     if not run.sizes.contexts:
         raise KbzooError(

@@ -8,18 +8,22 @@ import polars as pl
 from ingest.errors import KbzooError
 from zoo.asking.explain import explain
 from zoo.asking.names import Names
-from zoo.asking.questions import SLOTS
+from zoo.asking.questions import SLOTS, check_top
 from zoo.asking.score import judged
+from zoo.asking.statements import STATED, numbered
 from zoo.curation.gaps import Gaps
 from zoo.curation.guesses import affordable_questions, guesses
 from zoo.curation.literals import literals
 from zoo.curation.restatements import implications, restated
-from zoo.curation.statements import STATED, numbered, stated_facts
+from zoo.curation.statements import with_statements
 from zoo.run import Run, RunLike, open_run
 
 JUDGED = 40_000  # candidates that get a probability
 CROWD = 20  # rows of one relation, after which the next counts half
 RESTATED = 0.25  # what a restatement counts against a new fact
+HEDGED = 0.5  # what a hedged sentence counts against a plain one
+ABOVE_NOISE = 0.25  # of the way from the typical score of a shuffled fact to that of a training fact
+SAMPLE = 2000  # facts that those scores are taken from
 _FALSE = ("rejected", "valid_negatives", "test_negatives")
 
 
@@ -33,11 +37,10 @@ def discover(
 ) -> pl.DataFrame:
     """Facts to add, best first: three ids and their names, `score`, `probability`, `kind` and `evidence`.
 
-    `kind` is "stated", "inferred" or "restatement"; for the last, `restates` is the known fact in words.
+    `kind` is "stated", "hedged", "inferred" or "restatement"; for the last, `restates` is the known fact.
     `relation` and `entity`, by id or name, keep to those relations, and to facts with one of those entities.
     """
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run = open_run(run)
     relations, entities = _rows(run.relations, "relation", relation), _rows(run.entities, "entity", entity)
     if min_probability and not run.predictor.calibration:
@@ -49,6 +52,8 @@ def discover(
     found = found.hstack(judged(run, _triples(found))).filter(
         pl.col("probability").fill_null(1) >= min_probability
     )
+    if not run.predictor.calibration:
+        found = found.filter((pl.col("kind") != "inferred") | (pl.col("score") >= _least_score(run)))
     implied = implications(run.given, run.relations["name"])
     found = found.with_columns(restates=restated(_triples(found), run.given, implied, run.sizes.relations))
     return _described(run, _ordered(found, gaps, implied).head(top))
@@ -72,10 +77,13 @@ def _candidates(run: Run, gaps: Gaps, entities: np.ndarray, relations: np.ndarra
     questions = gaps.open_questions(
         entities, np.append(relations, relations + count), affordable_questions(run)
     )
-    found = guesses(run, questions, excluded, top).join(
-        stated_facts(run), on=SLOTS, how="full", coalesce=True
+    found = with_statements(run, guesses(run, questions, excluded, top)).with_columns(
+        stated=pl.max_horizontal("stated", HEDGED * pl.col("hedged")),
+        kind=pl.coalesce(
+            *(pl.when(pl.col(kind) >= STATED).then(pl.lit(kind)) for kind in ("stated", "hedged")),
+            pl.lit("inferred"),
+        ),
     )
-    found = found.with_columns(pl.col("share", "stated").fill_null(0))
     found = found.join(numbered(excluded), on=SLOTS, how="anti").sort(SLOTS)
 
     subject, relation, object = _triples(found).T
@@ -85,7 +93,7 @@ def _candidates(run: Run, gaps: Gaps, entities: np.ndarray, relations: np.ndarra
         & (np.isin(subject, entities) | np.isin(object, entities))
         & (subject != object)
         & ~literal[subject]
-        & (~literal[object] | (found["stated"] >= STATED).to_numpy())
+        & (~literal[object] | (found["kind"] != "inferred").to_numpy())
         & ~gaps.is_settled(subject, relation)
         & ~gaps.is_settled(object, relation + count)
     )
@@ -95,6 +103,15 @@ def _candidates(run: Run, gaps: Gaps, entities: np.ndarray, relations: np.ndarra
     found = found.with_columns(missing=1 - (1 - both) * (1 - found["stated"] * suits))
     promise = pl.col("missing") * pl.max_horizontal("share", "stated")
     return found.sort(promise, descending=True, maintain_order=True).head(max(JUDGED, 4 * top))
+
+
+def _least_score(run: Run) -> float:
+    """What tells a guess from noise where no probability does: a question's best answer may still be bad."""
+    rng = np.random.default_rng(0)
+    facts = rng.permutation(run.predictor.train)[:SAMPLE]
+    shuffled = np.column_stack([facts[:, :2], rng.permutation(facts[:, 2])])
+    true, noise = (np.median(judged(run, triples)["score"]) for triples in (facts, shuffled))
+    return float(noise + ABOVE_NOISE * (true - noise))
 
 
 def _ordered(found: pl.DataFrame, gaps: Gaps, implied: pl.DataFrame) -> pl.DataFrame:
@@ -122,21 +139,12 @@ def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
     tables = dict(zip(SLOTS, (run.entities, run.relations, run.entities), strict=True))
     known = numbered(run.given).select(pl.all().gather(found["restates"]))
     words = (pl.lit(tables[slot]["name"].gather(known[slot])) for slot in SLOTS)
-    described = found.select(
+    return found.select(
         *(tables[slot]["id"].gather(found[slot]).alias(slot) for slot in SLOTS),
         *(tables[slot]["name"].gather(found[slot]).alias(f"{slot}_name") for slot in SLOTS),
         "score",
         "probability",
-        kind=pl.when(pl.col("restates").is_not_null())
-        .then(pl.lit("restatement"))
-        .when(pl.col("stated") >= STATED)
-        .then(pl.lit("stated"))
-        .otherwise(pl.lit("inferred")),
+        kind=pl.when(pl.col("restates").is_not_null()).then(pl.lit("restatement")).otherwise("kind"),
         restates=pl.format("{} -[{}]-> {}", *words),
         evidence=explain(run, _triples(found)),
     )
-    # A sentence that mentions both entities without stating the fact says less than a graph path.
-    graph_first = pl.col("evidence").list.eval(
-        pl.element().sort_by(pl.element().struct.field("kind"), maintain_order=True)
-    )
-    return described.with_columns(pl.when(pl.col("kind") == "stated").then("evidence").otherwise(graph_first))

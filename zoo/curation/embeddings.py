@@ -7,8 +7,8 @@ import polars as pl
 
 from ingest import storage
 from ingest.dataset import write_failures_explained
-from ingest.errors import KbzooError
 from zoo.asking.names import Names
+from zoo.asking.questions import check_top
 from zoo.curation.output import check_free, new_file
 from zoo.run import Run, RunLike, open_run
 
@@ -65,8 +65,7 @@ def _write_projector(table: pl.DataFrame, folder: Path) -> None:
 
 def neighbours(run: RunLike = None, *, entity: str, top: int = 10) -> pl.DataFrame:
     """The `id`, `name` and cosine `similarity` of the entities whose vectors are nearest to an entity's."""
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run = open_run(run)
     row, vectors = Names(run.entities, "entity").row(entity), unit_length(entity_vectors(run))
     others = run.entities.select("id", "name", similarity=vectors @ vectors[row])

@@ -12,10 +12,11 @@ from ingest.corpus import survey
 from ingest.errors import KbzooError
 from ingest.readers.files import check_encoding
 from ingest.text.stage import TextOptions, read_text
-from zoo.asking.explain import EVIDENCE, SENTENCES
+from zoo.asking.doubt import DENIES, HEDGES, doubts
+from zoo.asking.explain import EVIDENCE, MENTIONS, SENTENCES, STATES
 from zoo.asking.questions import SLOTS
+from zoo.asking.statements import STATED, numbered, oriented, strengths, uses_text
 from zoo.curation.gaps import Gaps
-from zoo.curation.statements import STATED, numbered, oriented, strengths, uses_text
 from zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")
@@ -36,7 +37,8 @@ def extract(
 ) -> pl.DataFrame:
     """What files or folders of documents state: three ids and names, `strength`, `kind` and `evidence`.
 
-    `kind` is "stated", or "conflict" where the KB has another answer and the relation clearly has one.
+    `kind` is "stated", "hedged", or "conflict" where the KB has another answer and the relation clearly has
+    one. A sentence that denies a fact gives its pair "no relation".
 
     Args:
         threshold: the strength below which a pair of entities has "no relation".
@@ -56,20 +58,29 @@ def extract(
     mentions, names = read_mentions(run, documents, options)
 
     said = strengths(run, mentions["path"].unique().sort())
+    mentions = mentions.with_columns(stance=doubts(mentions))
+    stated = mentions.with_columns(pl.col("stance").fill_null(STATES)).filter(pl.col("stance") != DENIES)
     stated = oriented(
-        mentions.join(said.filter(pl.col("strength") >= threshold), on="path"), run.sizes.relations
+        stated.join(said.filter(pl.col("strength") >= threshold), on="path"), run.sizes.relations
     )
     stated = _against_kb(run, stated).filter(pl.col("suited") | (not check_sorts))
     stated = stated.with_columns(run.relations["id"].gather(stated["relation"]).alias("relation"))
     unrelated = mentions.with_columns(pair=_pair()).join(stated.select(pair=_pair()), on="pair", how="anti")
-    unrelated = unrelated.with_columns(relation=pl.lit(None, pl.String), strength=pl.lit(None, pl.Float64))
+    unrelated = unrelated.with_columns(
+        pl.col("stance").fill_null(MENTIONS),
+        relation=pl.lit(None, pl.String),
+        strength=pl.lit(None, pl.Float64),
+    )
 
     facts = _with_evidence(stated).join(_by_id(run, "rejected"), on=SLOTS, how="anti")
     facts = facts.join(_by_id(run, "valid_negatives", "test_negatives"), on=SLOTS, how="anti")
     known = _by_id(run, "train", "valid", "test").with_columns(kind=pl.lit("known"))
     settled = stated.filter("settled").select(*SLOTS, conflict=pl.lit("conflict")).unique()
     facts = facts.join(known, on=SLOTS, how="left").join(settled, on=SLOTS, how="left")
-    facts = facts.with_columns(kind=pl.coalesce("kind", "conflict", pl.lit("stated"))).drop("conflict")
+    hedged = pl.when(pl.col("evidence").list.first().struct["stance"] == HEDGES).then(pl.lit("hedged"))
+    facts = facts.with_columns(kind=pl.coalesce("kind", "conflict", hedged, pl.lit("stated"))).drop(
+        "conflict"
+    )
     new = facts.filter(pl.col("kind") != "known")
     log.info(
         "Found %d new facts and %d known ones; %d pairs of entities have no relation",
@@ -127,8 +138,10 @@ def _pair() -> pl.Expr:
 
 
 def _with_evidence(mentions: pl.DataFrame) -> pl.DataFrame:
-    """One row for each fact, with its strongest sentences."""
+    """One row for each fact, with its strongest sentences, the plain ones first."""
     mentions = mentions.with_columns(kind=pl.lit("sentence"), steps=pl.lit(None, pl.Int32))
-    mentions = mentions.sort(-pl.col("strength"), "sentence", "path", "subject_start", "object_start")
+    mentions = mentions.sort(
+        pl.col("stance") != STATES, -pl.col("strength"), "sentence", "path", "subject_start", "object_start"
+    )
     mentions = mentions.unique([*SLOTS, "sentence"], keep="first", maintain_order=True)
     return mentions.group_by(SLOTS).agg(pl.first("strength"), evidence=pl.struct(*EVIDENCE).head(SENTENCES))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.curation.statements import numbered, oriented
+from zoo.asking.statements import numbered, oriented
 from zoo.facts import GONE, IDS, KnownAnswers, leave_out
 from zoo.ranking import chunks
 from zoo.run import Run

@@ -51,7 +51,7 @@ def formatted(facts: pl.DataFrame, format: str) -> str:
     if format not in FORMATS:
         raise KbzooError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     if format == "json":
-        return json.dumps(_records(facts), indent=2) + "\n"
+        return json.dumps(records(facts), indent=2) + "\n"
     if format == "nt":
         return "".join(f"{' '.join(map(_term, row))} .\n" for row in facts.select(SLOTS).drop_nulls().rows())
     best = pl.col("evidence").list.first().struct
@@ -60,10 +60,11 @@ def formatted(facts: pl.DataFrame, format: str) -> str:
     return delimited(flat.with_columns(prose), "\t" if format == "tsv" else ",")
 
 
-def _records(facts: pl.DataFrame) -> list[dict[str, Any]]:
+def records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Rows for JSON, with each piece of `evidence` cut down to the fields that its kind has."""
     return [
         {**row, "evidence": [{k: v for k, v in piece.items() if v is not None} for piece in row["evidence"]]}
-        for row in facts.to_dicts()
+        for row in frame.to_dicts()
     ]
 
 

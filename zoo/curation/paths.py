@@ -10,8 +10,9 @@ from scipy.cluster import hierarchy
 from ingest.errors import KbzooError
 from ingest.path_syntax import OBJECT, SUBJECT, tokenize
 from zoo.asking.names import Names
+from zoo.asking.questions import check_top
+from zoo.asking.statements import path_counts
 from zoo.curation.embeddings import unit_length
-from zoo.curation.statements import path_counts
 from zoo.run import Run, RunLike, open_run
 
 SHRINK = 5.0  # pairs without the relation that every path is charged with, so that rare paths rank low
@@ -35,8 +36,7 @@ def paths(run: RunLike = None, *, top: int = 5, relation: str | Sequence[str] = 
     `backward` marks a path that runs from object to subject. In a run whose facts come from text, a relation
     is a cluster of paths named after the commonest, and `share` is the part of the cluster that a path makes.
     """
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run = open_run(run)
     if not run.dataset.summary["text_triples"]:
         raise KbzooError(f"{run.folder} has no paths: its dataset was built without documents")

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from zoo.curation.statements import numbered
+from zoo.asking.statements import numbered
 from zoo.facts import directed
 
 IMPLIED = 0.7  # the share of one relation's pairs that must have the other

@@ -1,82 +1,52 @@
-"""Which relation a dependency path states, and how reliably."""
+"""The facts that a run's own text states, hedges or denies."""
 
-import numpy as np
 import polars as pl
 
-from zoo.facts import directed
-from zoo.path_vocabulary import token_ids
+from zoo.asking.doubt import DENIES, HEDGES, doubts, may_doubt
+from zoo.asking.questions import SLOTS
+from zoo.asking.statements import STATED as STATED
+from zoo.asking.statements import oriented, strengths, uses_text
+from zoo.asking.statements import path_counts as path_counts
 from zoo.run import Run
 
-READER_WEIGHT = 4.0  # pairs' worth of weight that the path reader has against a path's own counts
-STATED = 0.3  # the strength from which a path counts as stating a relation
-RIVAL = 0.6  # of a path's best strength. Below it a relation only goes along, as birthplace with "died in"
-FAINT = 0.02  # strengths below this are dropped
-_STRENGTHS = {"path": pl.String, "relation": pl.Int32, "strength": pl.Float64}
 
+def with_statements(run: Run, guesses: pl.DataFrame) -> pl.DataFrame:
+    """`guesses` and the facts that the text may state, without those that it denies.
 
-def uses_text(run: Run) -> bool:
-    settings = run.settings
-    return bool(run.dataset.summary["text_triples"]) and (settings.text != "none" or settings.text_evidence)
-
-
-def numbered(triples: np.ndarray) -> pl.DataFrame:
-    return pl.DataFrame(triples, dict.fromkeys(("subject", "relation", "object"), pl.Int32), orient="row")
-
-
-def path_counts(run: Run) -> pl.DataFrame:
-    """Each `path` with its `pairs`, and the `facts` among them of a directed `relation`, which may be null."""
-    text = numbered(run.dataset.triples("text")).rename({"relation": "row"})
-    facts = numbered(directed(run.given, run.sizes.relations))
-    held = text.join(facts, on=["subject", "object"]).group_by("row", "relation").agg(facts=pl.len())
-    counts = text.group_by("row").agg(pairs=pl.len()).join(held, on="row", how="left").sort("row", "relation")
-    paths = run.dataset.column("paths", "path").gather(counts["row"])
-    return counts.select(paths, "pairs", "relation", pl.col("facts").fill_null(0))
-
-
-def strengths(run: Run, paths: pl.Series) -> pl.DataFrame:
-    """For distinct `paths`, seen before or not: the share of their pairs that have each directed `relation`.
-
-    A path's own counts are shrunk towards what the path reader makes of its words.
+    `stated` is a fact's best strength in a plain sentence and `hedged` in a hedged one, or else 0.
     """
-    read, offset = [pl.DataFrame(schema=_STRENGTHS)], 0
-    if run.reader is not None and len(paths):
-        for probabilities in run.reader.probabilities(token_ids(paths, run.words)):
-            row, relation = np.nonzero(probabilities >= FAINT)
-            columns = paths.gather(row + offset), relation, probabilities[row, relation]
-            read.append(pl.DataFrame(dict(zip(_STRENGTHS, columns, strict=True))).cast(pl.Schema(_STRENGTHS)))
-            offset += len(probabilities)
-    counts = path_counts(run).filter(pl.col("path").is_in(paths.implode()))
-    both = pl.concat(read).join(
-        counts.drop("pairs").drop_nulls(), on=["path", "relation"], how="full", coalesce=True
-    )
-    both = both.join(counts.select("path", "pairs").unique(), on="path", how="left").fill_null(0)
-    strength = (pl.col("facts") + READER_WEIGHT * pl.col("strength")) / (pl.col("pairs") + READER_WEIGHT)
-    least = pl.max_horizontal(FAINT, RIVAL * pl.max("strength").over("path"))
-    return both.select("path", "relation", strength=strength).filter(pl.col("strength") >= least)
-
-
-def oriented(rows: pl.DataFrame, relation_count: int) -> pl.DataFrame:
-    """Rows with a directed `relation` as facts: where it is an inverse, the two ends and their spans swap."""
-    backward = pl.col("relation") >= relation_count
-    suffixes = [column.removeprefix("subject") for column in rows.columns if column.startswith("subject")]
-    return rows.with_columns(
-        pl.col("relation") % relation_count,
-        *(
-            pl.when(backward).then(other + suffix).otherwise(own + suffix).alias(own + suffix)
-            for suffix in suffixes
-            for own, other in (("subject", "object"), ("object", "subject"))
-        ),
-    )
-
-
-def stated_facts(run: Run) -> pl.DataFrame:
-    """The facts that the run's own text may state, each with the strength of its best path as `stated`."""
-    text = numbered(run.dataset.triples("text"))
     if not uses_text(run):
-        return text.clear().with_columns(stated=pl.lit(0.0))
-    paths = run.dataset.column("paths", "path")
-    said = strengths(run, paths).join(
-        paths.to_frame().with_row_index("row").cast({"row": pl.Int32}), on="path"
+        return guesses.with_columns(stated=0.0, hedged=0.0)
+    paths, count = run.dataset.column("paths", "path"), run.sizes.relations
+    rows = paths.to_frame().with_row_index("row").cast({"row": pl.Int32})
+    said = strengths(run, paths).join(rows, on="path").drop("path")
+    text = run.dataset.table("text").rename({"relation": "row"})
+    text = text.join(_doubted(run, paths), on=["subject", "row", "object"], how="left").fill_null(0)
+    facts = (
+        oriented(text.join(said, on="row"), count)
+        .group_by(SLOTS)
+        .agg(
+            stated=(pl.col("strength") * (pl.col("count") > pl.col(HEDGES) + pl.col(DENIES))).max(),
+            hedged=(pl.col("strength") * (pl.col(HEDGES) > 0)).max(),
+        )
     )
-    facts = oriented(text.rename({"relation": "row"}).join(said.drop("path"), on="row"), run.sizes.relations)
-    return facts.group_by("subject", "relation", "object").agg(stated=pl.max("strength"))
+    found = guesses.join(facts, on=SLOTS, how="full", coalesce=True).fill_null(0)
+
+    # A denial along a path whose meaning the run does not know stands against every relation of its pair.
+    denials, clear = text.filter(pl.col(DENIES) > 0), said.filter(pl.col("strength") >= STATED)
+    vague = denials.join(clear, on="row", how="anti").select("subject", "object")
+    vague = pl.concat([vague, vague.select(subject="object", object="subject")])
+    undenied = found.filter(pl.col("stated") < STATED).join(vague, on=["subject", "object"], how="anti")
+    undenied = undenied.join(oriented(denials.join(clear, on="row"), count), on=SLOTS, how="anti")
+    return pl.concat([found.filter(pl.col("stated") >= STATED), undenied])
+
+
+def _doubted(run: Run, paths: pl.Series) -> pl.DataFrame:
+    """How many of a text triple's sentences hedge it, and how many deny it."""
+    sentences = run.dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})
+    occurrences = run.dataset.scan("occurrences").rename({"relation": "row"})
+    read = occurrences.join(sentences.filter(may_doubt()), on="sentence").collect()
+    read = read.with_columns(doubts(read.with_columns(paths.gather(read["row"]))))
+    return read.group_by("subject", "row", "object").agg(
+        (pl.col("doubt") == doubt).sum().alias(doubt) for doubt in (HEDGES, DENIES)
+    )

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from sklearn.manifold import TSNE
 
+from zoo.asking.statements import numbered
 from zoo.curation.embeddings import entity_vectors, unit_length
-from zoo.curation.statements import numbered
 from zoo.facts import directed
 from zoo.run import Run
 

@@ -34,6 +34,10 @@ def test_an_id_comes_before_a_name_and_case_counts_last():
     ]
 
 
+def test_an_underscore_and_a_space_are_alike():
+    assert NAMES.row("city_of_light") == 2
+
+
 def test_an_ambiguous_name_lists_its_ids_and_an_unknown_one_suggests():
     with pytest.raises(kbzoo.KbzooError, match=r"p1 \(Paris\), p2 \(Paris\)"):
         NAMES.row("Paris")

@@ -19,7 +19,10 @@ def found(example_run):
 
 @pytest.fixture(scope="module")
 def untidy(untidy_run):
-    return kbzoo.discover(untidy_run, top=2000)
+    """With the weakest guesses too, so that whatever is absent was ruled out."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("zoo.curation.discover._least_score", lambda run: -1e9)
+        return kbzoo.discover(untidy_run, top=2000)
 
 
 def facts(frame):
@@ -58,6 +61,13 @@ def test_without_calibration_there_is_no_probability(untidy_run, untidy):
     assert len(untidy) > 50 and untidy["probability"].is_null().all()
     with pytest.raises(kbzoo.KbzooError, match="probabilities"):
         kbzoo.discover(untidy_run, min_probability=0.5)
+
+
+def test_without_calibration_the_weakest_guesses_are_left_out_and_stated_facts_stay(untidy_run, untidy):
+    listed = kbzoo.discover(untidy_run, top=2000)
+    dropped = untidy.join(listed, on=SLOTS, how="anti").filter(pl.col("kind") != "restatement")
+    assert set(dropped["kind"]) == {"inferred"}
+    assert dropped["score"].median() < listed.filter(kind="inferred")["score"].min()
 
 
 def test_rejected_and_false_facts_are_never_listed(untidy):

@@ -1,5 +1,8 @@
 import csv
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -43,6 +46,11 @@ def test_no_cell_is_a_formula(ids, format, separator):
     rows = list(csv.reader(io.StringIO(formatted(proposals(ids), format)), delimiter=separator))
     assert len(rows) == len(ids) + 1
     assert {cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))} == {"-5"}
+
+
+def test_checking_the_output_options_does_not_start_tensorflow_and_its_log():
+    check = "import sys, zoo.curation.output; assert 'tensorflow' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[3]).returncode == 0
 
 
 def test_an_iri_stays_itself_in_n_triples():

@@ -1,0 +1,33 @@
+"""What speaks for a fact in a run without pair evidence: a similar entity that has it."""
+
+import numpy as np
+import polars as pl
+
+from zoo.asking.statements import numbered
+from zoo.facts import directed
+
+HOLDERS = 200  # of one relation and object, that are compared with the subject
+LEAST_LIKENESS = 0.2
+
+
+def analogies(triples: np.ndarray, given: np.ndarray, relation_count: int) -> pl.DataFrame:
+    """For each `fact`, a row of `triples`: the `peer` with its relation and object that is most like its subject.
+
+    Likeness is the Jaccard index of the two entities' other facts. A fact with no such peer has no row.
+    """
+    asked = numbered(triples).with_row_index("fact")
+    holders = numbered(given).rename({"subject": "peer"}).join(asked, on=["relation", "object"], how="semi")
+    holders = holders.sort("peer").group_by("relation", "object").head(HOLDERS)
+    pairs = asked.join(holders, on=["relation", "object"]).filter(pl.col("peer") != pl.col("subject"))
+
+    held = numbered(directed(given, relation_count))
+    held = held.filter(pl.col("subject").is_in(pl.concat([pairs["subject"], pairs["peer"]]).implode()))
+    key = pl.col("relation").cast(pl.Int64) * 2**32 + pl.col("object")
+    held = held.group_by("subject").agg(facts=key)
+    pairs = pairs.join(held, on="subject").join(held, left_on="peer", right_on="subject", suffix="_of_peer")
+    own, theirs = (
+        pl.col(name).list.set_difference(pl.concat_list(key)) for name in ("facts", "facts_of_peer")
+    )
+    likeness = own.list.set_intersection(theirs).list.len() / own.list.set_union(theirs).list.len().clip(1)
+    pairs = pairs.select("fact", "peer", likeness=likeness).filter(pl.col("likeness") >= LEAST_LIKENESS)
+    return pairs.sort("fact", -pl.col("likeness"), "peer").unique("fact", keep="first", maintain_order=True)
