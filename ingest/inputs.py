@@ -82,7 +82,7 @@ def _read_table(inputs: Inputs, role: str, source: Any, name: str, encoding: str
         _append(inputs.names, role, rows)
         return rows.height
     if is_file and stem_and_format(source)[1] in rdf.SUFFIXES:
-        rows, labels = rdf.read_rdf(source, encoding)
+        rows, labels = rdf.read_rdf(source)
         _append(inputs.names, "labels", labels)
     else:
         rows = read_facts(source, encoding=encoding) if is_file else facts_from_frame(source, source=name)

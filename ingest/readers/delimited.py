@@ -10,7 +10,7 @@ import polars as pl
 
 from ingest.errors import KbzooError
 from ingest.readers.columns import Columns
-from ingest.readers.files import MAX_LINE, display_name, stem_and_format, text_blocks
+from ingest.readers.files import MAX_LINE, display_name, read_lines, stem_and_format
 
 SAMPLE = 200  # rows from which a file's layout is worked out
 # How spreadsheets and pandas write a value with a quote in it, even in TSV: "Jim ""Big"" Thorpe".
@@ -23,23 +23,27 @@ _ALL_QUOTED = re.compile(r'"([^"]|"")*"(\t("([^"]|"")*"|[-+.\d]*))*')
 
 def read_cells(path: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
     """Batches of `line` and `cells`, split at the separator that suits the file's first lines."""
-    blocks = text_blocks(path, encoding)
-    if (head := next(blocks, None)) is None:
-        return
-    opening = "\n".join(islice((line for line in head[1] if line.strip()), SAMPLE))
+    lines = read_lines(path, encoding)
+    head = list(islice(lines, _BATCH))
+    opening = "\n".join(islice((line.rstrip("\n") for line in head if line.strip()), SAMPLE))
     sample = _QUOTED_VALUE.sub(lambda value: value[0].replace("\n", " "), opening).split("\n")
     if len(sample) > 1 and opening.count("\n") == SAMPLE - 1:
         sample.pop()  # it may end inside a quoted value
     is_csv = stem_and_format(path)[1] == ".csv"
     separator = _separator(sample, columns, is_csv)
     if separator == " " or (separator == "\t" and not is_csv and not _quotes_everything(sample)):
-        for first, lines in chain([head], blocks):
-            text = pl.Series("cells", lines, pl.String)
-            cells = text.str.extract_all(r"[^ \t]+") if separator == " " else text.str.split("\t")
-            yield cells.to_frame().with_row_index("line", offset=first)
+        yield from _split_plainly(chain(head, lines), separator)
     else:
-        every_line = (line + "\n" for _, lines in chain([head], blocks) for line in lines)
-        yield from batches(_quoted_rows(every_line, separator, display_name(path)))
+        yield from batches(_quoted_rows(chain(head, lines), separator, display_name(path)))
+
+
+def _split_plainly(lines: Iterator[str], separator: str) -> Iterator[pl.DataFrame]:
+    first = 1
+    while batch := list(islice(lines, _BATCH)):
+        text = pl.Series("cells", batch, pl.String).str.strip_suffix("\n")
+        cells = text.str.extract_all(r"[^ \t]+") if separator == " " else text.str.split("\t")
+        yield cells.to_frame().with_row_index("line", offset=first)
+        first += len(batch)
 
 
 def batches(rows: Iterator[tuple[int, Sequence[str | None]]]) -> Iterator[pl.DataFrame]:

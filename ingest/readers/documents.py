@@ -1,18 +1,14 @@
 """Documents from plain text, Markdown, JSON Lines, CoNLL-U and spaCy's DocBin, plain or compressed."""
 
-import codecs
 import itertools
 import json
-import lzma
 import unicodedata
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import smart_open
-
 from ingest.errors import KbzooError
+from ingest.readers.files import open_bytes, read_lines, stem_and_format
 from ingest.text.records import Document, Mention, Parse, Sentence
 
 SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
@@ -23,44 +19,17 @@ Lines = Iterator[tuple[int, str]]
 
 def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
     """The documents of `file`, whose ids default to `name`. Use each one up before taking the next."""
-    suffix = next((s for s in map(str.lower, reversed(file.suffixes)) if s in SUFFIXES), ".txt")
+    suffix = stem_and_format(file)[1]
+    lines = enumerate(read_lines(file, encoding, MAX_DOCUMENT_CHARACTERS), 1)
     if suffix == ".spacy":
         yield from _doc_bin(file, name)
     elif suffix == ".jsonl":
-        yield from _json_lines(_lines(file, encoding), file, name)
+        yield from _json_lines(lines, file, name)
     elif suffix == ".conllu":
-        yield from _conllu(_lines(file, encoding), file, name)
+        yield from _conllu(lines, file, name)
     else:
-        text = _whole(_lines(file, encoding), file)
+        text = _whole(lines, file)
         yield Document(name, _without_markup(text) if suffix == ".md" else text)
-
-
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
-
-
-def _lines(file: Path, encoding: str) -> Lines:
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError:
-        raise KbzooError(f"--encoding {encoding} is not an encoding that Python knows") from None
-    number = 0
-    try:
-        with smart_open.open(file.absolute(), encoding=codec) as stream:
-            while line := stream.readline(MAX_DOCUMENT_CHARACTERS + 1):
-                number += 1
-                if len(line) > MAX_DOCUMENT_CHARACTERS:
-                    raise KbzooError(f"{file}, line {number}: over {MAX_DOCUMENT_CHARACTERS:,} characters")
-                if "\0" in line:
-                    raise _not_text(file, number, encoding)
-                yield number, line
-    except UnicodeDecodeError as error:
-        raise _not_text(file, number + 1 + error.object.count(b"\n", 0, error.start), encoding) from None
-    except (*_DAMAGE, UnicodeError) as error:
-        raise KbzooError(f"{file} cannot be read: {error}") from error
-
-
-def _not_text(file: Path, line: int, encoding: str) -> KbzooError:
-    return KbzooError(f"{file}, line {line}: not {encoding} text. Name the file's encoding with --encoding")
 
 
 def _whole(lines: Lines, file: Path) -> str:
@@ -195,8 +164,8 @@ def _doc_bin(file: Path, name: str) -> Iterator[Document]:
     from spacy.vocab import Vocab
 
     try:
-        with smart_open.open(file.absolute(), "rb") as stream:
-            docs = DocBin(store_user_data=True).from_bytes(stream.read())
+        with open_bytes(file) as stream:
+            docs = DocBin().from_bytes(stream.read())
         for number, doc in enumerate(docs.get_docs(Vocab()), 1):
             id_, entity = _id(doc.user_data, "id") or f"{name}:{number}", _id(doc.user_data, "entity")
             if len(doc) and doc.has_annotation("DEP"):
@@ -205,5 +174,5 @@ def _doc_bin(file: Path, name: str) -> Iterator[Document]:
                 )
             else:
                 yield Document(id_, doc.text, entity)
-    except (*_DAMAGE, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise KbzooError(f"{file} is not a whole spaCy DocBin: {error}") from error

@@ -39,7 +39,7 @@ def read_facts(path: str | Path, *, encoding: str = "utf-8", queries: bool = Fal
     path = Path(path)
     stem, suffix = stem_and_format(path)
     if suffix in rdf.SUFFIXES:
-        return rdf.read_rdf(path, encoding)[0]
+        return rdf.read_rdf(path)[0]
     if stem in openke.ROLES:
         return openke.read_openke(path, encoding)
     rows = tables.read_table(path, _QUERIES if queries else _FACTS, encoding)

@@ -1,22 +1,26 @@
 """Opening a user's file, plain or compressed, and naming it in errors."""
 
-import codecs
 import io
 import lzma
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import cast
 
-from xopen import xopen
+import smart_open
 
 from ingest.errors import KbzooError
 
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 1_000_000  # characters
-_BLOCK = 8_000_000
 _ENCODING_HINT = "Name the file's encoding with --encoding, such as --encoding cp1252 or --encoding utf-16"
 
 
@@ -40,53 +44,44 @@ def check_encoding(encoding: str) -> None:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The decompressed content of `path`, or standard input for `-`."""
     if str(path) == "-":
-        yield sys.stdin.buffer
+        yield cast(io.BufferedReader, sys.stdin.buffer)
         return
     if not path.exists() or path.is_dir():
         raise KbzooError(f"{path} is a folder, not a file" if path.is_dir() else f"{path} does not exist")
     try:
-        with xopen(path, "rb", threads=0) as stream:
-            yield stream
-    except Exception as error:
-        # isal and zstd raise classes of their own, from modules that differ between platforms.
-        damaged = isinstance(error, EOFError | zlib.error | lzma.LZMAError)
-        damaged |= type(error).__name__ in ("IsalError", "ZstdError", "error")
-        if damaged or (isinstance(error, OSError) and error.errno is None):
-            raise KbzooError(f"{path} is damaged or cut short: {error}") from error
-        raise
+        with smart_open.open(path.absolute(), "rb") as stream:  # absolute, so never taken for an address
+            yield cast(io.BufferedReader, stream)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError) as error:
+        if getattr(error, "errno", None):  # the system's failure, where gzip's and bz2's have no number
+            raise
+        raise KbzooError(f"{path} is damaged or cut short: {error}") from error
 
 
-def text_blocks(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator[tuple[int, list[str]]]:
-    """The file's lines without their ends, a few megabytes at a time, with the first one's number."""
+def read_lines(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator[str]:
+    """The file's lines with their ends, and without a byte order mark."""
     check_encoding(encoding)
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    name, first = display_name(path), 1
+    name, number = display_name(path), 0
+
+    def not_text(line: int) -> KbzooError:
+        return KbzooError(f"{name}, line {line}: not {encoding} text. {_ENCODING_HINT}")
+
     with open_bytes(path) as stream:
-        # Bytes that do not decode come through as surrogates, so that the error can name their line.
-        text = io.TextIOWrapper(stream, encoding=codec, errors="surrogateescape")
+        text = io.TextIOWrapper(stream, encoding)
         try:
-            while block := text.read(_BLOCK) + text.readline(max_line + 1):
-                if (position := _first_non_text(block)) >= 0:
-                    line = first + block.count("\n", 0, position)
-                    raise KbzooError(f"{name}, line {line}: not {encoding} text. {_ENCODING_HINT}")
-                lines = block.removesuffix("\n").split("\n")
-                if max(map(len, lines)) > max_line:
-                    line = first + next(i for i, content in enumerate(lines) if len(content) > max_line)
-                    raise KbzooError(f"{name}, line {line}: longer than the limit of {max_line:,} characters")
-                yield first, lines
-                first += len(lines)
-        except UnicodeError as error:
-            raise KbzooError(f"{name} is not {encoding} text. {_ENCODING_HINT}") from error
+            for number, line in enumerate(iter(partial(text.readline, max_line + 1), ""), 1):
+                if len(line) > max_line:
+                    raise KbzooError(
+                        f"{name}, line {number}: longer than the limit of {max_line:,} characters"
+                    )
+                if "\0" in line:
+                    raise not_text(number)
+                yield line if number > 1 else line.removeprefix("\ufeff")
+        except UnicodeDecodeError as error:
+            raise not_text(number + 1 + error.object.count(b"\n", 0, error.start)) from error
+        except UnicodeError as error:  # utf-16 without its mark
+            raise not_text(number + 1) from error
         finally:
-            text.detach()
-
-
-def _first_non_text(block: str) -> int:
-    try:
-        block.encode()
-    except UnicodeEncodeError as error:
-        return error.start
-    return block.find("\0")
+            text.detach()  # or it would close standard input

@@ -26,7 +26,7 @@ def read_names(path: str | Path, *, encoding: str = "utf-8") -> pl.DataFrame:
     """String columns id and name, one row for each name, in order."""
     path = Path(path)
     if stem_and_format(path)[1] in rdf.SUFFIXES:
-        return rdf.read_rdf(path, encoding)[1]
+        return rdf.read_rdf(path)[1]
     rows = tables.read_table(path, _NAMES, encoding)
     name = pl.col("name")
     unescaped = name.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"')

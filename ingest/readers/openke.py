@@ -6,7 +6,7 @@ import polars as pl
 
 from ingest.errors import KbzooError
 from ingest.readers.columns import tidy
-from ingest.readers.files import stem_and_format, text_blocks
+from ingest.readers.files import read_lines, stem_and_format
 
 ROLES = {"train2id": "train", "valid2id": "valid", "test2id": "test", "triple2id": "kb"}
 VOCABULARIES = ("entity2id", "relation2id")
@@ -35,8 +35,7 @@ def read_openke(path: Path, encoding: str) -> pl.DataFrame:
 
 
 def _rows(path: Path, pattern: str, expected: str, encoding: str) -> pl.DataFrame:
-    blocks = [pl.Series("text", lines) for _, lines in text_blocks(path, encoding)]
-    text = pl.concat([pl.Series("text", [], pl.String), *blocks])
+    text = pl.Series("text", list(read_lines(path, encoding)), pl.String)
     lines = tidy(text.to_frame().with_row_index("line", offset=1)).drop_nulls()
     if lines.height and lines["text"][0].isdecimal():  # the number of rows
         lines = lines[1:]

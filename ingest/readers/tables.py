@@ -12,7 +12,7 @@ import polars as pl
 from ingest.errors import KbzooError
 from ingest.readers import delimited, layout
 from ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from ingest.readers.files import display_name, open_bytes, stem_and_format, text_blocks
+from ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
@@ -105,18 +105,17 @@ _decoder = partial(json.JSONDecoder, parse_int=str, parse_float=str, parse_const
 
 def _json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     decode = _decoder().decode
-    for first, lines in text_blocks(path, encoding):
-        for number, line in enumerate(lines, first):
-            if line.strip():
-                try:
-                    yield number, decode(line)
-                except (json.JSONDecodeError, RecursionError) as error:
-                    cause = getattr(error, "msg", "nested too deeply")
-                    raise KbzooError(f"{path}, line {number}: not one JSON value ({cause})") from error
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            try:
+                yield number, decode(line)
+            except (json.JSONDecodeError, RecursionError) as error:
+                cause = getattr(error, "msg", "nested too deeply")
+                raise KbzooError(f"{path}, line {number}: not one JSON value ({cause})") from error
 
 
 def _json_array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    text = "\n".join(line for _, lines in text_blocks(path, encoding, _MAX_JSON) for line in lines)
+    text = "".join(read_lines(path, encoding, _MAX_JSON))
     try:
         records = _decoder().decode(text) if text.strip() else []
     except json.JSONDecodeError as error:

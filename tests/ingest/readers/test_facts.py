@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ingest.errors import KbzooError
-from ingest.readers import files
+from ingest.readers import delimited
 from ingest.readers.facts import facts_from_frame, read_facts
 
 FACTS = [("Zoë", "born in", "São Paulo"), ("007", "knows", "7"), ("NA", "knows", "nan")]
@@ -66,6 +66,8 @@ UNTIDY = {
     "lists.jsonl": "\n".join(map(json.dumps, [SLOTS, *FACTS])),
     "list.json": json.dumps([dict(zip(SLOTS, fact, strict=True)) for fact in FACTS], indent=1),
     "kb.tsv.gz": gzip.compress(table().encode()),
+    "KB.TSV.GZ": gzip.compress(table().encode()),
+    "bom.csv": "\ufeff" + table(",", '"{0}"|{1}|{2}'),
     "kb.csv.bz2": bz2.compress(table(",").encode()),
     "kb.tsv.xz": lzma.compress(table().encode()),
 }
@@ -93,7 +95,7 @@ def test_quotes_are_part_of_a_tsv_id_and_quoting_in_csv(read):
 
 
 def test_odd_ids_and_line_numbers_hold_far_down_a_file(read, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK", 1000)
+    monkeypatch.setattr(delimited, "_BATCH", 1000)
     numbers = "".join(f"{i}\t1\t{i + 1}\n" for i in range(5, 3005))
     assert read(numbers + table())[3000:] == FACTS
     with pytest.raises(KbzooError, match="line 3001: not utf-8"):
@@ -124,7 +126,8 @@ FAULTS = [
     ("kb.parquet", table(), "not a readable Parquet file"),
     ("kb.xlsx", table(), "not a readable spreadsheet"),
     ("kb.nt", "<http://e/a> <http://e/r> <http://e/b> .\nnonsense\n", "line 2: not valid N-Triples"),
-    ("kb.ttl", "<a> <r> <é> .".encode("cp1252"), "line 1: not utf-8"),
+    ("kb.ttl", "<a> <r> <é> .".encode("cp1252"), "line 1: not valid Turtle .Invalid UTF-8"),
+    ("kb.ttl.gz", gzip.compress(b"<a> <r> <b> .")[:-12], "damaged or cut short"),
     ("train2id.txt", "1\n0 1 0\n", "needs entity2id.txt"),
 ]
 
@@ -182,6 +185,19 @@ def test_rdf_gives_resources_and_reports_literals(read, caplog):
         ("http://e.org/St.Louis", "http://e.org/in", "_:kb1"),
     ]
     assert "http://e.org/founded (1)" in caplog.text
+
+
+def test_a_relative_iri_is_an_id_as_written(read):
+    assert read("<New%20York> <#in> </m/09c7w0> .", "kb.ttl") == [("New York", "#in", "/m/09c7w0")]
+
+
+def test_rdf_is_utf_8_whatever_the_other_files_are(read):
+    assert read("\ufeff<Zoë> <r> <b> .", "kb.ttl", encoding="cp1252") == [("Zoë", "r", "b")]
+
+
+@pytest.mark.parametrize("name", ["kb.tsv", "kb.csv", "kb.jsonl", "kb.json", "kb.nt"])
+def test_an_empty_file_has_no_facts(read, name):
+    assert read("", name) == []
 
 
 def test_openke_numbers_become_ids_with_the_relation_last(read, tmp_path):
