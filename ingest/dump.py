@@ -7,7 +7,8 @@ import polars as pl
 
 from ingest.dataset import SPLITS, Dataset
 from ingest.errors import KbzooError
-from ingest.readers.facts import SLOTS
+from ingest.readers.delimited import CSV_ESCAPED
+from ingest.vocabulary import with_ids
 
 _BATCH = 50_000
 
@@ -29,10 +30,8 @@ class _Part:
         )
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        ids = dict(zip(SLOTS, (self.entities, self.relations, self.entities), strict=True))
         for start in range(0, max(self.rows.height, 1), _BATCH):
-            rows = self.rows.slice(start, _BATCH)
-            yield rows.with_columns(ids[slot].gather(rows[slot]).alias(slot) for slot in SLOTS)
+            yield with_ids(self.rows.slice(start, _BATCH), self.entities, self.relations)
 
 
 def dump_text(folder: str | Path, part: str, *, as_json: bool = False) -> Iterator[str]:
@@ -45,8 +44,10 @@ def dump_text(folder: str | Path, part: str, *, as_json: bool = False) -> Iterat
             yield ("," if index else "") + "\n" + rows.write_ndjson().rstrip("\n").replace("\n", ",\n")
         yield "\n]\n"
     else:
-        # Plain TSV cannot hold a tab or a line break in a value. The reader accepts quotes around all values.
-        plain = not pl.concat([entities, relations.alias("id")]).str.contains(r"[\t\r\n]").any()
+        # Such ids would not come back from plain TSV. The reader accepts quotes around all values.
+        plain = (
+            not pl.concat([entities, relations.alias("id")]).str.contains(rf"[\t\r\n]|{CSV_ESCAPED}").any()
+        )
         for rows in batches:
             yield rows.write_csv(
                 separator="\t", include_header=False, quote_style="never" if plain else "always"

@@ -23,6 +23,15 @@ def number_facts(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series)
     )
 
 
+def with_ids(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series) -> pl.DataFrame:
+    """The inverse of `number_facts`. Other columns stay."""
+    return facts.with_columns(
+        subject=entities.gather(facts["subject"]),
+        relation=relations.gather(facts["relation"]),
+        object=entities.gather(facts["object"]),
+    )
+
+
 def with_names(ids: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
     """`id, name, aliases` for each id. Without a name, an id is its own, and an IRI has its last part."""
     listed = names.unique(maintain_order=True).group_by("id").agg("name")

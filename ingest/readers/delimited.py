@@ -42,8 +42,15 @@ def _split_plainly(lines: Iterator[str], separator: str) -> Iterator[pl.DataFram
     while batch := list(islice(lines, _BATCH)):
         text = pl.Series("cells", batch, pl.String).str.strip_suffix("\n")
         cells = text.str.extract_all(r"[^ \t]+") if separator == " " else text.str.split("\t")
+        if text.str.contains('""', literal=True).any():
+            cells = cells.list.eval(_unescaped(pl.element()))
         yield cells.to_frame().with_row_index("line", offset=first)
         first += len(batch)
+
+
+def _unescaped(cell: pl.Expr) -> pl.Expr:
+    inner = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"')
+    return pl.when(cell.str.contains(CSV_ESCAPED)).then(inner).otherwise(cell)
 
 
 def batches(rows: Iterator[tuple[int, Sequence[str | None]]]) -> Iterator[pl.DataFrame]:

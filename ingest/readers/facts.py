@@ -9,7 +9,6 @@ import polars as pl
 
 from ingest.readers import openke, rdf, tables
 from ingest.readers.columns import Columns, from_frame
-from ingest.readers.delimited import CSV_ESCAPED
 from ingest.readers.files import display_name, stem_and_format
 
 logger = logging.getLogger("kbzoo")
@@ -44,11 +43,6 @@ def read_facts(path: str | Path, *, encoding: str = "utf-8", queries: bool = Fal
         return openke.read_openke(path, encoding)
     rows = tables.read_table(path, _QUERIES if queries else _FACTS, encoding)
     _warn_of_unknown_header(rows, display_name(path))
-    if (escaped := rows.filter(pl.any_horizontal(pl.col(SLOTS).str.contains(CSV_ESCAPED)))).height:
-        logger.warning(
-            "%s %d: the quotes were kept as part of the id. If they are CSV quoting, name the file .csv",
-            *(tables.place(path), escaped["line"][0]),
-        )
     return _checked(rows, queries, tables.place(path))
 
 

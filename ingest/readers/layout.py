@@ -64,18 +64,27 @@ def _with_header(sample: list[Row], columns: Columns, source: str) -> Layout | N
         if not positions and not full_rows and columns.names_two(cells) and _filled(cells) > 1:
             positions = columns.of_fields(cells, f"{source}, line {line}")
         if positions:
-            if full_rows:
+            below = [row for _, row in sample[index + 1 :]]
+            joined = _first_like(sample[:index], below, positions) if full_rows else None
+            if full_rows and not joined:
                 logger.warning("%s: passed over %d rows above the header on line %d", source, index, line)
             if len(positions) < _filled(cells) or positions != columns.find(cells):
                 used = ", ".join(f"{cells[i]!r} as {column}" for column, i in positions.items())
                 logger.info("%s: took line %d for a header, with %s", source, line, used)
-            below = [row for _, row in sample[index + 1 :]]
             # R writes row names first, and no heading above them.
             shift = int(bool(below) and {len(row) for row in below} == {len(cells) + 1} and _counts(below))
             positions = {column: position + shift for column, position in positions.items()}
-            return Layout(positions, len(cells) + shift, line + 1, [""] * shift + cells)
+            return Layout(positions, len(cells) + shift, joined or line + 1, [""] * shift + cells)
         full_rows += _filled(cells) >= len(columns.required)
     return None
+
+
+def _first_like(above: list[Row], below: list[list[str]], positions: dict[str, int]) -> int | None:
+    """Where data starts above a header, as in joined files: unlike a title, it shares a value with the rest."""
+    values = {(i, row[i]) for row in below for i in positions.values() if i < len(row) and row[i]}
+    if values.isdisjoint(cell for _, row in above for cell in enumerate(row)):
+        return None
+    return next((line for line, row in above if _is_data(row)), None)
 
 
 def _without_header(sample: list[Row], columns: Columns, source: str) -> Layout:

@@ -8,7 +8,6 @@ import polars as pl
 
 from ingest.readers import rdf, tables
 from ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from ingest.readers.delimited import CSV_ESCAPED
 from ingest.readers.files import display_name, stem_and_format
 
 logger = logging.getLogger("kbzoo")
@@ -28,9 +27,6 @@ def read_names(path: str | Path, *, encoding: str = "utf-8") -> pl.DataFrame:
     if stem_and_format(path)[1] in rdf.SUFFIXES:
         return rdf.read_rdf(path)[1]
     rows = tables.read_table(path, _NAMES, encoding)
-    name = pl.col("name")
-    unescaped = name.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"')
-    rows = rows.with_columns(pl.when(name.str.contains(CSV_ESCAPED)).then(unescaped).otherwise(name))
     return _one_per_row(rows, display_name(path), tables.place(path))
 
 

@@ -74,7 +74,7 @@ def _parquet(path: Path) -> pl.DataFrame:
 
 
 def _sheet(path: Path, columns: Columns) -> pl.DataFrame:
-    """The cells of the first sheet that has the header, or else of the one with the most rows."""
+    """The cells of the sheet that has the header, or else of the one with the most rows."""
     import fastexcel
 
     with open_bytes(path) as stream:
@@ -92,8 +92,13 @@ def _sheet(path: Path, columns: Columns) -> pl.DataFrame:
         raise KbzooError(f"{path} is not a readable spreadsheet: {str(error).splitlines()[0]}") from error
     if not sheets:
         return pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)})
-    headed = (n for n in sheets if any(columns.header(row) for _, row in layout.first_rows(sheets[n])[:20]))
-    chosen = next(headed, max(sheets, key=lambda name: sheets[name].height))
+    headed = [n for n in sheets if any(columns.header(row) for _, row in layout.first_rows(sheets[n])[:20])]
+    if len(headed) > 1:  # they may be parts of one table, or a table and its rejects
+        raise KbzooError(
+            f"{path}: the sheets {', '.join(map(repr, headed))} each have {columns.describe()}. "
+            "Join them, or save each one that you want as a file of its own"
+        )
+    chosen = max(headed or sheets, key=lambda name: sheets[name].height)
     if others := [repr(name) for name in sheets if name != chosen]:
         logger.warning("%s: read the sheet %r and passed over %s", path, chosen, ", ".join(others))
     return sheets[chosen]

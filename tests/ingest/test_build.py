@@ -196,7 +196,7 @@ def test_tables_of_two_builds_are_never_mixed():
         first.table("train")
 
 
-@pytest.mark.parametrize("odd", ['"a", b', "a\tb", "a\nb"])
+@pytest.mark.parametrize("odd", ['"a", b', "a\tb", "a\nb", '"a""b"'])
 def test_a_dump_is_read_back(corpus, odd):
     facts = [(odd, "r", "007"), ("NA", "r", "é")]
     ingest(kb=pd.DataFrame(facts))

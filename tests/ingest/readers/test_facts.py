@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import unicodedata
 
@@ -11,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from ingest.errors import KbzooError
@@ -80,6 +81,17 @@ def test_an_untidy_file_reads_as_the_clean_one(read, name):
 
 def test_a_header_repeated_by_joining_files_is_not_a_fact(read):
     assert read(2 * ("\ufeffhead\trelation\ttail\n" + table())) == 2 * FACTS
+
+
+def test_facts_above_a_header_are_kept_and_a_wide_title_is_not(read):
+    headed = "head\trelation\ttail\n" + table()
+    assert read(table() + headed) == 2 * FACTS
+    assert read("Exported\tby Ada\tin May\n" + headed) == FACTS
+
+
+def test_tsv_from_pandas_loses_its_escaping_once(read):
+    facts = [('Jim "Big" Thorpe', "said", '"a""b"'), *FACTS]
+    assert read(pd.DataFrame(facts, columns=SLOTS).to_csv(sep="\t", index=False)) == facts
 
 
 def test_spaces_separate_where_nothing_else_does(read):
@@ -172,6 +184,16 @@ def test_a_workbook_gives_the_sheet_with_the_header(tmp_path):
     assert read_facts(tmp_path / "kb.xlsx").rows() == FACTS
 
 
+def test_two_sheets_of_facts_are_refused_rather_than_one_lost(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "kb.xlsx") as book:
+        for name in ("May", "June"):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, SLOTS)
+            sheet.write_row(1, 0, FACTS[0])
+    with pytest.raises(KbzooError, match="sheets 'May', 'June' each have"):
+        read_facts(tmp_path / "kb.xlsx")
+
+
 def test_numbers_in_typed_formats_are_ids_as_written(read, tmp_path):
     pl.DataFrame({"tail": [2.0], "head": [1], "relation": ["r"]}).write_parquet(tmp_path / "kb.parquet")
     assert read_facts(tmp_path / "kb.parquet").rows() == [("1", "r", "2")]
@@ -234,6 +256,7 @@ IDS = st.one_of(
 def test_what_is_written_is_read_back(read, facts, separator, header, end):
     rows, text = [SLOTS] * header + facts, io.StringIO()
     if separator == "\t":
+        assume(not any(re.match(delimited.CSV_ESCAPED, value) for row in rows for value in row))
         text.writelines("\t".join(row) + end for row in rows)
     else:
         csv.writer(text, delimiter=separator, lineterminator=end).writerows(rows)
