@@ -11,7 +11,7 @@ _COMMONEST = 10
 
 def coverage(text: NumberedText, train: pl.DataFrame, entities: int) -> dict[str, Any]:
     pairs = text.triples.select(pair_key().unique())["pair"]
-    by_path = text.triples.group_by("relation").len().sort("len", "relation", descending=[True, False])
+    by_path = text.commonest()
     return {
         "entities_in_paths": int(text.mentions(entities).sum()),
         "train_facts_with_path": train.select(pair_key().is_in(pairs.implode()).sum()).item(),

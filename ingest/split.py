@@ -26,10 +26,6 @@ class Support:
     entities: np.ndarray
     relations: np.ndarray
 
-    @classmethod
-    def empty(cls, entities: int, relations: int) -> "Support":
-        return cls(np.zeros(entities, bool), np.zeros(relations, bool))
-
     def add(self, facts: np.ndarray) -> None:
         self.entities[facts[:, 0]] = self.relations[facts[:, 1]] = self.entities[facts[:, 2]] = True
 

@@ -19,8 +19,8 @@ def facts_from_text(
 
     The split goes by entity pair, since a pair's other paths would give a held-out one away.
     """
-    pairs = text.triples.group_by("relation").len().sort("len", "relation", descending=[True, False])
-    recurring = pairs.filter(pl.col("len") >= min(MIN_PAIRS, pairs["len"][0]))
+    paths = text.commonest()
+    recurring = paths.filter(pl.col("pairs") >= min(MIN_PAIRS, paths["pairs"][0]))
     chosen = recurring["relation"].head(MAX_RELATIONS).sort()
     facts = text.triples.filter(pl.col("relation").is_in(chosen.implode())).select(SLOTS)
     facts = facts.with_columns(relation=chosen.search_sorted(facts["relation"]).cast(pl.Int32))

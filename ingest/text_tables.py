@@ -27,6 +27,12 @@ class NumberedText:
         found[self.triples["subject"].to_numpy()] = found[self.triples["object"].to_numpy()] = True
         return found
 
+    def commonest(self) -> pl.DataFrame:
+        """Each path's number as `relation`, with how many entity `pairs` it holds for, most first."""
+        return (
+            self.triples.group_by("relation").len("pairs").sort("pairs", "relation", descending=[True, False])
+        )
+
     def without_pairs(self, facts: pl.DataFrame) -> "NumberedText":
         """The text that is not about the entity pair of any of `facts`, in either direction."""
         pairs = facts.select(pair_key())["pair"].implode()

@@ -10,10 +10,9 @@ import tensorflow_datasets as tfds
 
 from ingest.catalog.benchmarks import BENCHMARKS, Benchmark
 from ingest.catalog.release import collect_parts
-from ingest.catalog.triple_builder import IDS, TripleBuilder
-
-_FACT_COLUMNS = dict.fromkeys(IDS, pl.String)
-_TEXT_COLUMNS = {**_FACT_COLUMNS, "count": pl.Int64}
+from ingest.catalog.triple_builder import TripleBuilder
+from ingest.readers.facts import read_facts
+from ingest.readers.paths import read_paths
 
 
 class _BenchmarkBuilder(TripleBuilder):
@@ -46,7 +45,7 @@ class _BenchmarkBuilder(TripleBuilder):
             return self._read(files)
 
     def _read(self, files: dict[str, Path]) -> dict[str, pl.DataFrame]:
-        return {stem: _read_tsv(path, _FACT_COLUMNS) for stem, path in files.items()}
+        return {stem: read_facts(path) for stem, path in files.items()}
 
 
 class Fb15k237(_BenchmarkBuilder):
@@ -65,7 +64,7 @@ class Fb15k237(_BenchmarkBuilder):
         mentions = files.pop("text_emnlp")
         tables = super()._read(files)
         if self.builder_config.name == "text":
-            tables["text"] = _read_tsv(mentions, _TEXT_COLUMNS)
+            tables["text"] = pl.concat(read_paths(mentions)).rename({"path": "relation"})
         return tables
 
 
@@ -88,7 +87,3 @@ class Codex(_BenchmarkBuilder):
 
     def _benchmark(self) -> Benchmark:
         return BENCHMARKS[f"codex-{self.builder_config.name}"]
-
-
-def _read_tsv(path: Path, columns: dict[str, Any]) -> pl.DataFrame:
-    return pl.read_csv(path, separator="\t", has_header=False, quote_char=None, schema=columns)

@@ -8,6 +8,7 @@ import tensorflow_datasets as tfds
 
 from ingest.catalog.triple_builder import TripleBuilder
 from ingest.dataset import FACT_PARTS, Dataset
+from ingest.vocabulary import with_ids
 
 
 def as_tfds(
@@ -20,9 +21,9 @@ def as_tfds(
     """
     source = Dataset(dataset)
     entities, relations = source.table("entities")["id"], source.table("relations")["id"]
-    tables = {part: _with_ids(source.table(part), entities, relations) for part in FACT_PARTS}
+    tables = {part: with_ids(source.table(part), entities, relations) for part in FACT_PARTS}
     if text:
-        tables["text"] = _with_ids(source.table("text"), entities, source.table("paths")["path"])
+        tables["text"] = with_ids(source.table("text"), entities, source.table("paths")["path"])
     builder = _IngestedBuilder(tables, data_dir)
     builder.download_and_prepare()
     return builder
@@ -44,17 +45,10 @@ class _IngestedBuilder(TripleBuilder, skip_registration=True):  # type: ignore[c
         return self._rows
 
 
-def _with_ids(table: pl.DataFrame, entities: pl.Series, relations: pl.Series) -> pl.DataFrame:
-    return table.with_columns(
-        subject=entities.gather(table["subject"]),
-        relation=relations.gather(table["relation"]),
-        object=entities.gather(table["object"]),
-    )
-
-
 def _fingerprint(tables: dict[str, pl.DataFrame]) -> str:
     digest = hashlib.sha256()
     for part, table in tables.items():
         digest.update(part.encode())
-        digest.update(table.hash_rows().to_numpy().tobytes())
+        for rows in table.iter_slices():  # not `hash_rows`, which changes with the version of polars
+            digest.update(rows.write_csv().encode())
     return digest.hexdigest()[:16]

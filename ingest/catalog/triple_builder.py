@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import tensorflow_datasets as tfds
 
-Examples = Iterator[tuple[int, dict[str, Any]]]
+from ingest.readers.facts import SLOTS
 
-IDS = ("subject", "relation", "object")
+Examples = Iterator[tuple[int, dict[str, Any]]]
 
 # TFDS's usual names, where they differ from kbzoo's.
 _SPLIT_NAMES = {"valid": "validation", "valid_negatives": "validation_negatives"}
@@ -32,7 +32,7 @@ class TripleBuilder(tfds.core.GeneratorBasedBuilder):
 
     @abc.abstractmethod
     def _tables(self, dl_manager: tfds.download.DownloadManager) -> Mapping[str, pl.DataFrame]:
-        """Each part's rows: the `IDS` as text, and `count` for text triples."""
+        """Each part's rows: the three ids as text, and `count` for text triples."""
 
     def download_and_prepare(
         self, *, download_config: tfds.download.DownloadConfig | None = None, **options: Any
@@ -41,7 +41,7 @@ class TripleBuilder(tfds.core.GeneratorBasedBuilder):
         super().download_and_prepare(download_config=config, **options)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        features = {**{column: tfds.features.Text() for column in IDS}, "count": np.int64}
+        features = {**{column: tfds.features.Text() for column in SLOTS}, "count": np.int64}
         return _LocalInfo(builder=self, features=tfds.features.FeaturesDict(features), **self._credit())
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Examples]:

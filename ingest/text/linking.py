@@ -27,7 +27,7 @@ class Linker:
     ) -> None:
         self._ids = ids
         self._names = names
-        self.positions = {id_: position for position, id_ in enumerate(ids)}
+        self._positions = {id_: position for position, id_ in enumerate(ids)}
         self._index = NameIndex(names, is_english=is_english)
         self._graph = Graph(pairs, len(ids))
 
@@ -38,7 +38,7 @@ class Linker:
 
         `found` holds NER's mentions by sentence, which fill the gaps between known names.
         """
-        own = self.positions.get(passage.entity or "")
+        own = self._positions.get(passage.entity or "")
         sentences = [Tokens(sentence.text) for sentence in passage.sentences]
         matches = [list(self._index.find(tokens)) for tokens in sentences]
         if self._index.is_english:

@@ -18,6 +18,7 @@ from ingest.text.records import Passage
 from ingest.text.sentences import passages
 from ingest.text.shard import Shard, ShardReader, Tally
 from ingest.text.workers import read_shards
+from ingest.vocabulary import number
 
 SHARD_CHARACTERS = 60_000
 DESCRIPTION_CHARACTERS = 1_000
@@ -96,8 +97,8 @@ def read_text(
 def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOptions) -> ShardReader:
     ids = entities["id"].to_list()
     names = [[name, *(aliases or ())] for name, aliases in entities.select("name", "aliases").iter_rows()]
-    ends = pl.col("subject", "object").cast(pl.String).cast(pl.Enum(ids), strict=False).to_physical()
-    pairs = train.select(ends.cast(pl.Int32)).drop_nulls().to_numpy().reshape(-1, 2)
+    ends = (number(slot, entities["id"]) for slot in ("subject", "object"))
+    pairs = train.select(ends).drop_nulls().to_numpy().reshape(-1, 2)
     return ShardReader(ids, names, pairs, options.pipeline, options.new_entities)
 
 
