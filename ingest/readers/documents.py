@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ Lines = Iterator[tuple[int, str]]
 
 def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
     """The documents of `file`, whose ids default to `name`. Use each one up before taking the next."""
+    name = os.fsencode(name).decode(errors="replace")  # a file's name need not be UTF-8, and an id must
     suffix = stem_and_format(file)[1]
     lines = enumerate(read_lines(file, encoding, MAX_DOCUMENT_CHARACTERS), 1)
     if suffix == ".spacy":
@@ -27,9 +29,12 @@ def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[D
         yield from _json_lines(lines, file, name)
     elif suffix == ".conllu":
         yield from _conllu(lines, file, name)
+    elif suffix == ".md":
+        from ingest.readers.markdown import without_markup
+
+        yield Document(name, without_markup(_whole(lines, file)))
     else:
-        text = _whole(lines, file)
-        yield Document(name, _without_markup(text) if suffix == ".md" else text)
+        yield Document(name, _whole(lines, file))
 
 
 def _whole(lines: Lines, file: Path) -> str:
@@ -40,21 +45,6 @@ def _whole(lines: Lines, file: Path) -> str:
         if size > MAX_DOCUMENT_CHARACTERS:
             raise KbzooError(f"{file} is one document of over {MAX_DOCUMENT_CHARACTERS:,} characters")
     return "".join(parts)
-
-
-def _without_markup(markdown: str) -> str:
-    """Each heading, paragraph, list item and table cell as a paragraph. Code blocks are left out."""
-    from markdown_it import MarkdownIt
-
-    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
-    return "\n\n".join(
-        "".join(
-            part.content if part.type in ("text", "code_inline") else " " * part.type.endswith("break")
-            for part in block.children
-        )
-        for block in blocks
-        if block.children
-    )
 
 
 def _json_lines(lines: Lines, file: Path, name: str) -> Iterator[Document]:
@@ -135,12 +125,27 @@ def _conllu_sentences(
             if entity := _id(tokens.metadata, "entity"):
                 document = (document[0], document[1], entity)
             if words := [token for token in tokens if isinstance(token["id"], int)]:
-                yield document, _conllu_sentence(words)
+                yield document, _conllu_sentence(words, _unspaced(tokens))
         except (conllu.exceptions.ParseException, ValueError) as error:
             raise KbzooError(f"{file}, sentence at line {numbers[0]}: {error}") from None
 
 
-def _conllu_sentence(words: Sequence[dict[str, Any]]) -> Sentence:
+def _unspaced(tokens: Sequence[dict[str, Any]]) -> set[int]:
+    """The ids of the words that no space follows. A range such as `1-2 don't` speaks for its words."""
+    forms = {token["id"]: token["form"] for token in tokens}
+    ids: set[int] = set()
+    for token in tokens:
+        first, kind, last = token["id"] if isinstance(token["id"], tuple) else (token["id"], "-", token["id"])
+        if kind != "-" or last is None or last > len(tokens):  # an empty node, or a faulty id
+            continue
+        if "".join(forms.get(id_, "") for id_ in range(first, last + 1)) == token["form"]:
+            ids.update(range(first, last))
+        if (token.get("misc") or {}).get("SpaceAfter") == "No":
+            ids.add(last)
+    return ids
+
+
+def _conllu_sentence(words: Sequence[dict[str, Any]], unspaced: set[int]) -> Sentence:
     text, starts, ends, heads = "", [], [], []
     for index, word in enumerate(words):
         head = word.get("head")
@@ -149,7 +154,7 @@ def _conllu_sentence(words: Sequence[dict[str, Any]]) -> Sentence:
         starts.append(len(text))
         text += unicodedata.normalize("NFC", word["form"])
         ends.append(len(text))
-        text += "" if (word.get("misc") or {}).get("SpaceAfter") == "No" else " "
+        text += "" if word["id"] in unspaced else " "
         heads.append(head - 1 if head else index)
     ancestors = heads
     for _ in range(len(heads).bit_length()):

@@ -65,6 +65,22 @@ def test_markdown_loses_its_markup_and_code(tmp_path):
     assert next(read(tmp_path, "a.md", content)).text == "Title\n\nAda saw Oslo.\n\none"
 
 
+def test_markdown_keeps_the_prose_inside_html(tmp_path):
+    content = b"<div><b>Ada</b> &amp; Bo<br>sing<script>x()</script></div>\n\n<!-- note -->\n\nOslo<br>Rome\n"
+    assert next(read(tmp_path, "a.md", content)).text == "Ada & Bo sing\n\nOslo Rome"
+
+
+def test_a_file_name_that_is_not_utf_8_gives_an_id_that_can_be_stored(tmp_path):
+    (tmp_path / "a.txt").write_text("Ada")
+    assert next(read_documents(tmp_path / "a.txt", "caf\udce9.txt")).id == "caf\ufffd.txt"
+
+
+def test_conllu_spells_a_multiword_token_as_the_text_did(tmp_path):
+    span = b"1-2\tAda's" + b"\t_" * 7 + b"\tSpaceAfter=No\n"
+    words = conllu(("Ada", 0, "root"), ("'s", 1, "case"), ("!", 1, "punct"))
+    assert [s.text for d in read(tmp_path, "a.conllu", span + words) for s in d.sentences] == ["Ada's!"]
+
+
 def test_conllu_gives_documents_and_their_trees(tmp_path):
     sentence = conllu(("Ada", 2, "nsubj"), ("sings", 0, "root"))
     content = b"# newdoc id = one\n# entity = ada\n" + sentence * 2 + b"# newdoc\n" + sentence
