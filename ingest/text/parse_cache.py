@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -12,7 +13,8 @@ from pathlib import Path
 from ingest.text.pipeline import cache_folder
 from ingest.text.records import Parse
 
-_FORMAT = 1
+KEEP_DAYS = 90  # since a parse was last used. A limit on size would evict what a large corpus needs next
+_FORMAT = 2
 logger = logging.getLogger("kbzoo")
 _reported: set[Path] = set()
 
@@ -21,29 +23,46 @@ class ParseCache:
     """One SQLite file that processes share. A cache that cannot be used costs time, not the ingest."""
 
     def __init__(self, name: str) -> None:
-        self._file = cache_folder() / "parses" / f"{name}-{_FORMAT}.sqlite"
+        self._name = name
+        self._file = cache_folder() / f"parses-{_FORMAT}.sqlite"
 
     def get(self, texts: Iterable[str]) -> dict[str, Parse]:
         """The parses that are stored, of those asked for."""
-        parses = {}
+        parses, stale, today = {}, [], _today()
         with self._tolerating_failure(), self._connect() as database:
             database.execute("BEGIN")
             for text in texts:
-                for (blob,) in database.execute("SELECT parse FROM parses WHERE key = ?", (_key(text),)):
+                key = self._key(text)
+                for blob, used in database.execute("SELECT parse, used FROM parses WHERE key = ?", (key,)):
                     *tree, named = json.loads(zlib.decompress(blob))
                     parses[text] = Parse._make([*tree, [tuple(span) for span in named]])
+                    if used < today:
+                        stale.append((today, key))
+            database.commit()  # a reader that turns writer is refused at once if another process writes
+            with database:
+                database.executemany("UPDATE parses SET used = ? WHERE key = ?", stale)
         return parses
 
     def put(self, parses: Mapping[str, Parse]) -> None:
-        rows = [(_key(text), zlib.compress(json.dumps(parse).encode(), 1)) for text, parse in parses.items()]
+        """Store `parses`, in the room of those that have long gone unused."""
+        today = _today()
+        rows = [
+            (self._key(text), zlib.compress(json.dumps(parse).encode(), 1), today)
+            for text, parse in parses.items()
+        ]
         with self._tolerating_failure(), self._connect() as database, database:
-            database.executemany("INSERT OR IGNORE INTO parses VALUES (?, ?)", rows)
+            database.execute("DELETE FROM parses WHERE used < ?", (today - KEEP_DAYS,))
+            database.executemany("INSERT OR IGNORE INTO parses VALUES (?, ?, ?)", rows)
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.blake2b(f"{self._name}\n{text}".encode(), digest_size=16).digest()
 
     def _connect(self) -> closing[sqlite3.Connection]:
         self._file.parent.mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(self._file, timeout=60)
         try:
-            database.execute("CREATE TABLE IF NOT EXISTS parses (key BLOB PRIMARY KEY, parse BLOB)")
+            database.execute("CREATE TABLE IF NOT EXISTS parses (key BLOB PRIMARY KEY, parse BLOB, used INT)")
+            database.execute("CREATE INDEX IF NOT EXISTS by_use ON parses (used)")
         except sqlite3.Error:
             database.close()
             raise
@@ -61,5 +80,5 @@ class ParseCache:
                 )
 
 
-def _key(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+def _today() -> int:
+    return int(time.time() // 86_400)
