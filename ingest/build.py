@@ -91,6 +91,8 @@ def ingest(
             )
             read = read_text(found.documents, entities, given.certain_pairs(), scratch, settings)
         tables, summary = _assemble(inputs, given, entities, read, seed)
+        if pipeline and Path(pipeline).is_dir():  # later commands may run from another folder
+            pipeline = str(Path(pipeline).resolve())
         write_tables(stage, tables, {**summary, "pipeline": pipeline})
     return Dataset(out)
 

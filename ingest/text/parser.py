@@ -4,7 +4,7 @@ import importlib.util
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 _BATCH_SENTENCES = 32
 _TAGGERS = ("tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainable_lemmatizer", "senter")
-_UNUSED = (*_TAGGERS, "textcat", "textcat_multilabel", "spancat", "entity_linker")
+_UNUSED = ("textcat", "textcat_multilabel", "spancat", "entity_linker")
 _RECOGNISERS = ("ner", "entity_ruler")
+_BLIND_TO_TAGS = ("tok2vec", "transformer", "curated_transformer", "sentencizer", "parser", "ner")
 # A pipeline cannot serve two threads, and a Dask worker has several.
 _lock = threading.Lock()
 
@@ -52,6 +53,18 @@ def parse(texts: Sequence[str], pipeline: Pipeline, *, ner: bool = False) -> lis
             return [Parse.of(doc) for doc in nlp.pipe(docs, batch_size=_BATCH_SENTENCES)]
 
 
+def _needless(config: dict[str, Any], ner: bool) -> list[str]:
+    """The components that cannot affect the result. A ruler may match on tags, and a parser train on them."""
+    factories = {name: component.get("factory") for name, component in config["components"].items()}
+    unused: tuple[str, ...] = _UNUSED if ner else (*_UNUSED, *_RECOGNISERS)
+    annotating = map(factories.get, config.get("training", {}).get("annotating_components", ()))
+    if set(factories.values()) <= {*unused, *_TAGGERS, *_BLIND_TO_TAGS} and set(annotating).isdisjoint(
+        _TAGGERS
+    ):
+        unused += _TAGGERS
+    return [name for name, factory in factories.items() if factory in unused]
+
+
 @cache
 def _load(pipeline: Pipeline, ner: bool) -> "Language":
     import spacy
@@ -63,10 +76,8 @@ def _load(pipeline: Pipeline, ner: bool) -> "Language":
     if spec:
         importlib.import_module(spec.name)
     try:
-        components = spacy.util.load_config(pipeline.folder / "config.cfg")["components"]
-        unused = _UNUSED if ner else (*_UNUSED, *_RECOGNISERS)
-        exclude = [name for name, component in components.items() if component.get("factory") in unused]
-        nlp = spacy.load(pipeline.folder, exclude=exclude)
+        config = spacy.util.load_config(pipeline.folder / "config.cfg")
+        nlp = spacy.load(pipeline.folder, exclude=_needless(config, ner))
     except (OSError, ValueError, ImportError) as error:
         raise KbzooError(f"The spaCy pipeline in {pipeline.folder} cannot be loaded: {error}") from error
     assigned = {field for name in nlp.pipe_names for field in nlp.get_pipe_meta(name).assigns}

@@ -59,7 +59,9 @@ def find_pipeline(name: str | None) -> Pipeline:
 
 def _installed(package: str) -> Path | None:
     spec = importlib.util.find_spec(package) if package.isidentifier() else None
-    return Path(spec.origin).parent if spec and spec.origin else None
+    folder = Path(spec.origin).parent if spec and spec.origin else None
+    # Any other module of that name must not hide the user's folder.
+    return folder if folder and (folder / "meta.json").is_file() else None
 
 
 def _fetched() -> Path:

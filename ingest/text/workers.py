@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import logging
 import os
 import threading
 import time
@@ -17,6 +18,11 @@ from ingest.text.shard import Shard, ShardReader
 MIN_POOL_SHARDS = 4
 CONNECT_SECONDS = 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# loky restarts a worker, warning of a leak, once it has grown by 300 MB since its first task. One whose first
+# shard was in the cache grows by a whole pipeline.
+_ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
+
+logger = logging.getLogger("kbzoo")
 
 Work = Iterable[Sequence[Passage]]
 _reader: ShardReader
@@ -54,7 +60,7 @@ def _in_pool(reader: ShardReader, work: Work, workers: int) -> Iterator[Shard]:
     import loky
 
     pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(reader, os.getpid()), env=_ONE_THREAD
+        workers, initializer=_start, initargs=(reader, os.getpid()), env=_ONE_THREAD | _ROOM_TO_GROW
     )
     try:
         yield from _in_order(lambda passages: pool.submit(_read, passages), work, lambda: 4 * workers)
@@ -99,6 +105,8 @@ def _on_cluster(reader: ShardReader, work: Work, address: str) -> Iterator[Shard
     except (OSError, ValueError) as error:
         raise KbzooError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
+        if not client.nthreads():
+            logger.info("Waiting for a worker to join %s", address)
         # As a task, unlike scattered data, the reader outlives the workers that hold it.
         sent = client.submit(_Sent(reader), pure=False)
         try:

@@ -48,3 +48,14 @@ def test_a_pipeline_of_any_language_needs_a_parser(tmp_path):
     found = pipeline.find_pipeline(str(tmp_path / "parser"))
     assert found.language == "de"
     assert parse(["Ada singt."], found)[0].starts == [0, 4, 9]
+
+
+def test_a_ruler_gets_the_tags_that_it_matches_on_from_a_folder_named_like_a_module(tmp_path, monkeypatch):
+    nlp = spacy.load(pipeline.find_pipeline(None).folder)
+    ruler = nlp.add_pipe("entity_ruler", before="ner")
+    ruler.add_patterns([{"label": "BOAT", "pattern": [{"LEMMA": "skiff", "POS": "NOUN"}]}])
+    monkeypatch.chdir(tmp_path)
+    nlp.to_disk("json")
+    found = pipeline.find_pipeline("json")
+    for text in ("We rowed two skiffs.", "We owned two skiffs."):  # each call has its own memory zone
+        assert (13, 19, "BOAT") in parse([text], found, ner=True)[0].named
