@@ -1,8 +1,9 @@
 """Complete a knowledge base from facts and text. Each name is imported when it is first used."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the names of _MODULES, for editors and type checkers
     from ingest.build import ingest as ingest
     from ingest.catalog.download import download as download
     from ingest.catalog.ingested import as_tfds as as_tfds
@@ -49,25 +50,57 @@ if TYPE_CHECKING:
     from zoo.training.fit import fit as fit
     from zoo.training.tune import tune as tune
 
-
-def _modules() -> dict[str, str]:
-    """Each public name's module, read from the imports above so that they are listed once."""
-    import ast
-    import inspect
-    import sys
-
-    nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[__name__])))
-    imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.module)
-    return {alias.name: str(node.module) for node in imports for alias in node.names if alias.asname}
-
-
-_MODULES = _modules()
+_MODULES = {
+    "ingest": "ingest.build",
+    "download": "ingest.catalog.download",
+    "as_tfds": "ingest.catalog.ingested",
+    "Dataset": "ingest.dataset",
+    "dump": "ingest.dump",
+    "KbzooError": "ingest.errors",
+    "phrase_to_path": "ingest.text.phrase",
+    "known_answers": "zoo.asking.predict",
+    "predict": "zoo.asking.predict",
+    "score": "zoo.asking.score",
+    "contexts": "zoo.curation.contexts",
+    "discover": "zoo.curation.discover",
+    "embeddings": "zoo.curation.embeddings",
+    "neighbours": "zoo.curation.embeddings",
+    "extract": "zoo.curation.extract",
+    "write_facts": "zoo.curation.output",
+    "paths": "zoo.curation.paths",
+    "evaluate": "zoo.evaluation.evaluate",
+    "CAKE": "zoo.models.cake",
+    "ComplEx": "zoo.models.complex",
+    "DistMult": "zoo.models.distmult",
+    "E": "zoo.models.e",
+    "F": "zoo.models.f",
+    "KnowledgeModel": "zoo.models.model",
+    "RowAdagrad": "zoo.models.optimizer",
+    "ConvEncoder": "zoo.models.path_encoders",
+    "register": "zoo.models.registry",
+    "RotatE": "zoo.models.rotate",
+    "DistanceScorer": "zoo.models.scorer",
+    "DotProductScorer": "zoo.models.scorer",
+    "Scorer": "zoo.models.scorer",
+    "Sum": "zoo.models.sum",
+    "Table": "zoo.models.table",
+    "TransE": "zoo.models.transe",
+    "TransH": "zoo.models.transh",
+    "report": "zoo.report.page",
+    "Run": "zoo.run",
+    "open_run": "zoo.run",
+    "Declined": "zoo.serving.declined",
+    "export": "zoo.serving.export",
+    "Server": "zoo.serving.server",
+    "serve": "zoo.serving.server",
+    "Settings": "zoo.settings",
+    "fit": "zoo.training.fit",
+    "tune": "zoo.training.tune",
+}
 __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    from importlib import import_module
-
     if name not in _MODULES:
         raise AttributeError(f"module 'kbzoo' has no attribute {name!r}")
     if _MODULES[name].startswith("zoo.") and _MODULES[name] not in ("zoo.run", "zoo.settings"):

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import cli
+import kbzoo as api
 
 
 def kbzoo(*arguments, code=0, input=None):
@@ -18,6 +20,11 @@ def kbzoo(*arguments, code=0, input=None):
 def test_help_imports_nothing_heavy():
     check = "import sys, cli, kbzoo; assert not {'numpy', 'polars', 'tensorflow', 'spacy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=Path(cli.__file__).parent, check=True)
+
+
+def test_type_checkers_and_users_see_the_same_public_names():
+    declared = re.findall(r"from (\S+) import (\w+) as", Path(api.__file__).read_text("utf-8"))
+    assert {name: getattr(api, name).__module__ for name in dir(api)} == {n: module for module, n in declared}
 
 
 def test_a_tiny_graph_trains_says_why_it_has_no_metrics_and_answers_in_a_fresh_process(tmp_path, monkeypatch):
