@@ -1,18 +1,15 @@
 """Documents from plain text, Markdown, JSON Lines, CoNLL-U and spaCy's DocBin, plain or compressed."""
 
-import codecs
 import itertools
 import json
-import lzma
+import os
 import unicodedata
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import smart_open
-
 from ingest.errors import KbzooError
+from ingest.readers.files import open_bytes, read_lines, stem_and_format
 from ingest.text.records import Document, Mention, Parse, Sentence
 
 SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
@@ -23,44 +20,21 @@ Lines = Iterator[tuple[int, str]]
 
 def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
     """The documents of `file`, whose ids default to `name`. Use each one up before taking the next."""
-    suffix = next((s for s in map(str.lower, reversed(file.suffixes)) if s in SUFFIXES), ".txt")
+    name = os.fsencode(name).decode(errors="replace")  # a file's name need not be UTF-8, and an id must
+    suffix = stem_and_format(file)[1]
+    lines = enumerate(read_lines(file, encoding, MAX_DOCUMENT_CHARACTERS), 1)
     if suffix == ".spacy":
         yield from _doc_bin(file, name)
     elif suffix == ".jsonl":
-        yield from _json_lines(_lines(file, encoding), file, name)
+        yield from _json_lines(lines, file, name)
     elif suffix == ".conllu":
-        yield from _conllu(_lines(file, encoding), file, name)
+        yield from _conllu(lines, file, name)
+    elif suffix == ".md":
+        from ingest.readers.markdown import without_markup
+
+        yield Document(name, without_markup(_whole(lines, file)))
     else:
-        text = _whole(_lines(file, encoding), file)
-        yield Document(name, _without_markup(text) if suffix == ".md" else text)
-
-
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
-
-
-def _lines(file: Path, encoding: str) -> Lines:
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError:
-        raise KbzooError(f"--encoding {encoding} is not an encoding that Python knows") from None
-    number = 0
-    try:
-        with smart_open.open(file.absolute(), encoding=codec) as stream:
-            while line := stream.readline(MAX_DOCUMENT_CHARACTERS + 1):
-                number += 1
-                if len(line) > MAX_DOCUMENT_CHARACTERS:
-                    raise KbzooError(f"{file}, line {number}: over {MAX_DOCUMENT_CHARACTERS:,} characters")
-                if "\0" in line:
-                    raise _not_text(file, number, encoding)
-                yield number, line
-    except UnicodeDecodeError as error:
-        raise _not_text(file, number + 1 + error.object.count(b"\n", 0, error.start), encoding) from None
-    except (*_DAMAGE, UnicodeError) as error:
-        raise KbzooError(f"{file} cannot be read: {error}") from error
-
-
-def _not_text(file: Path, line: int, encoding: str) -> KbzooError:
-    return KbzooError(f"{file}, line {line}: not {encoding} text. Name the file's encoding with --encoding")
+        yield Document(name, _whole(lines, file))
 
 
 def _whole(lines: Lines, file: Path) -> str:
@@ -71,21 +45,6 @@ def _whole(lines: Lines, file: Path) -> str:
         if size > MAX_DOCUMENT_CHARACTERS:
             raise KbzooError(f"{file} is one document of over {MAX_DOCUMENT_CHARACTERS:,} characters")
     return "".join(parts)
-
-
-def _without_markup(markdown: str) -> str:
-    """Each heading, paragraph, list item and table cell as a paragraph. Code blocks are left out."""
-    from markdown_it import MarkdownIt
-
-    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
-    return "\n\n".join(
-        "".join(
-            part.content if part.type in ("text", "code_inline") else " " * part.type.endswith("break")
-            for part in block.children
-        )
-        for block in blocks
-        if block.children
-    )
 
 
 def _json_lines(lines: Lines, file: Path, name: str) -> Iterator[Document]:
@@ -166,12 +125,27 @@ def _conllu_sentences(
             if entity := _id(tokens.metadata, "entity"):
                 document = (document[0], document[1], entity)
             if words := [token for token in tokens if isinstance(token["id"], int)]:
-                yield document, _conllu_sentence(words)
+                yield document, _conllu_sentence(words, _unspaced(tokens))
         except (conllu.exceptions.ParseException, ValueError) as error:
             raise KbzooError(f"{file}, sentence at line {numbers[0]}: {error}") from None
 
 
-def _conllu_sentence(words: Sequence[dict[str, Any]]) -> Sentence:
+def _unspaced(tokens: Sequence[dict[str, Any]]) -> set[int]:
+    """The ids of the words that no space follows. A range such as `1-2 don't` speaks for its words."""
+    forms = {token["id"]: token["form"] for token in tokens}
+    ids: set[int] = set()
+    for token in tokens:
+        first, kind, last = token["id"] if isinstance(token["id"], tuple) else (token["id"], "-", token["id"])
+        if kind != "-" or last is None or last > len(tokens):  # an empty node, or a faulty id
+            continue
+        if "".join(forms.get(id_, "") for id_ in range(first, last + 1)) == token["form"]:
+            ids.update(range(first, last))
+        if (token.get("misc") or {}).get("SpaceAfter") == "No":
+            ids.add(last)
+    return ids
+
+
+def _conllu_sentence(words: Sequence[dict[str, Any]], unspaced: set[int]) -> Sentence:
     text, starts, ends, heads = "", [], [], []
     for index, word in enumerate(words):
         head = word.get("head")
@@ -180,7 +154,7 @@ def _conllu_sentence(words: Sequence[dict[str, Any]]) -> Sentence:
         starts.append(len(text))
         text += unicodedata.normalize("NFC", word["form"])
         ends.append(len(text))
-        text += "" if (word.get("misc") or {}).get("SpaceAfter") == "No" else " "
+        text += "" if word["id"] in unspaced else " "
         heads.append(head - 1 if head else index)
     ancestors = heads
     for _ in range(len(heads).bit_length()):
@@ -195,8 +169,8 @@ def _doc_bin(file: Path, name: str) -> Iterator[Document]:
     from spacy.vocab import Vocab
 
     try:
-        with smart_open.open(file.absolute(), "rb") as stream:
-            docs = DocBin(store_user_data=True).from_bytes(stream.read())
+        with open_bytes(file) as stream:
+            docs = DocBin().from_bytes(stream.read())
         for number, doc in enumerate(docs.get_docs(Vocab()), 1):
             id_, entity = _id(doc.user_data, "id") or f"{name}:{number}", _id(doc.user_data, "entity")
             if len(doc) and doc.has_annotation("DEP"):
@@ -205,5 +179,5 @@ def _doc_bin(file: Path, name: str) -> Iterator[Document]:
                 )
             else:
                 yield Document(id_, doc.text, entity)
-    except (*_DAMAGE, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise KbzooError(f"{file} is not a whole spaCy DocBin: {error}") from error

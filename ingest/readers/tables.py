@@ -12,7 +12,7 @@ import polars as pl
 from ingest.errors import KbzooError
 from ingest.readers import delimited, layout
 from ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from ingest.readers.files import display_name, open_bytes, stem_and_format, text_blocks
+from ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
@@ -74,7 +74,7 @@ def _parquet(path: Path) -> pl.DataFrame:
 
 
 def _sheet(path: Path, columns: Columns) -> pl.DataFrame:
-    """The cells of the first sheet that has the header, or else of the one with the most rows."""
+    """The cells of the sheet that has the header, or else of the one with the most rows."""
     import fastexcel
 
     with open_bytes(path) as stream:
@@ -92,8 +92,13 @@ def _sheet(path: Path, columns: Columns) -> pl.DataFrame:
         raise KbzooError(f"{path} is not a readable spreadsheet: {str(error).splitlines()[0]}") from error
     if not sheets:
         return pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)})
-    headed = (n for n in sheets if any(columns.header(row) for _, row in layout.first_rows(sheets[n])[:20]))
-    chosen = next(headed, max(sheets, key=lambda name: sheets[name].height))
+    headed = [n for n in sheets if any(columns.header(row) for _, row in layout.first_rows(sheets[n])[:20])]
+    if len(headed) > 1:  # they may be parts of one table, or a table and its rejects
+        raise KbzooError(
+            f"{path}: the sheets {', '.join(map(repr, headed))} each have {columns.describe()}. "
+            "Join them, or save each one that you want as a file of its own"
+        )
+    chosen = max(headed or sheets, key=lambda name: sheets[name].height)
     if others := [repr(name) for name in sheets if name != chosen]:
         logger.warning("%s: read the sheet %r and passed over %s", path, chosen, ", ".join(others))
     return sheets[chosen]
@@ -105,18 +110,17 @@ _decoder = partial(json.JSONDecoder, parse_int=str, parse_float=str, parse_const
 
 def _json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     decode = _decoder().decode
-    for first, lines in text_blocks(path, encoding):
-        for number, line in enumerate(lines, first):
-            if line.strip():
-                try:
-                    yield number, decode(line)
-                except (json.JSONDecodeError, RecursionError) as error:
-                    cause = getattr(error, "msg", "nested too deeply")
-                    raise KbzooError(f"{path}, line {number}: not one JSON value ({cause})") from error
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            try:
+                yield number, decode(line)
+            except (json.JSONDecodeError, RecursionError) as error:
+                cause = getattr(error, "msg", "nested too deeply")
+                raise KbzooError(f"{path}, line {number}: not one JSON value ({cause})") from error
 
 
 def _json_array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    text = "\n".join(line for _, lines in text_blocks(path, encoding, _MAX_JSON) for line in lines)
+    text = "".join(read_lines(path, encoding, _MAX_JSON))
     try:
         records = _decoder().decode(text) if text.strip() else []
     except json.JSONDecodeError as error:

@@ -43,7 +43,8 @@ def test_untidy_json_lines_read_like_clean_ones(tmp_path):
         ("a.jsonl", b'{"text": "x", "mentions": [{"start": 0, "end": 9, "entity": "e"}]}', "not within"),
         ("a.txt", b"fine\n" * 5000 + b"caf\xe9\n", "line 5001: not utf-8 text.*--encoding"),
         ("a.txt", "text".encode("utf-16-le"), "--encoding"),
-        ("a.txt.gz", gzip.compress(b"text" * 99)[:-9], "cannot be read"),
+        ("a.txt.gz", gzip.compress(b"text" * 99)[:-9], "damaged or cut short"),
+        ("a.txt.zst", b"text", "damaged or cut short"),
         ("a.conllu", conllu(("a", 2, "x"), ("b", 1, "x")), "line 1: .*cycle"),
         ("a.conllu", conllu(("a", 0, "root")) + conllu(("a", "_", "_")), "line 3: .*HEAD"),
         ("a.spacy", b"text", "not a whole spaCy DocBin"),
@@ -62,6 +63,22 @@ def test_another_encoding_is_read_when_named(tmp_path):
 def test_markdown_loses_its_markup_and_code(tmp_path):
     content = b"# Title\n\n**Ada** saw\n[Oslo](oslo.md).\n\n```\ncode\n```\n- one\n"
     assert next(read(tmp_path, "a.md", content)).text == "Title\n\nAda saw Oslo.\n\none"
+
+
+def test_markdown_keeps_the_prose_inside_html(tmp_path):
+    content = b"<div><b>Ada</b> &amp; Bo<br>sing<script>x()</script></div>\n\n<!-- note -->\n\nOslo<br>Rome\n"
+    assert next(read(tmp_path, "a.md", content)).text == "Ada & Bo sing\n\nOslo Rome"
+
+
+def test_a_file_name_that_is_not_utf_8_gives_an_id_that_can_be_stored(tmp_path):
+    (tmp_path / "a.txt").write_text("Ada")
+    assert next(read_documents(tmp_path / "a.txt", "caf\udce9.txt")).id == "caf\ufffd.txt"
+
+
+def test_conllu_spells_a_multiword_token_as_the_text_did(tmp_path):
+    span = b"1-2\tAda's" + b"\t_" * 7 + b"\tSpaceAfter=No\n"
+    words = conllu(("Ada", 0, "root"), ("'s", 1, "case"), ("!", 1, "punct"))
+    assert [s.text for d in read(tmp_path, "a.conllu", span + words) for s in d.sentences] == ["Ada's!"]
 
 
 def test_conllu_gives_documents_and_their_trees(tmp_path):

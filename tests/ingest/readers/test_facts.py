@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import unicodedata
 
@@ -11,11 +12,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from ingest.errors import KbzooError
-from ingest.readers import files
+from ingest.readers import delimited
 from ingest.readers.facts import facts_from_frame, read_facts
 
 FACTS = [("Zoë", "born in", "São Paulo"), ("007", "knows", "7"), ("NA", "knows", "nan")]
@@ -66,6 +67,8 @@ UNTIDY = {
     "lists.jsonl": "\n".join(map(json.dumps, [SLOTS, *FACTS])),
     "list.json": json.dumps([dict(zip(SLOTS, fact, strict=True)) for fact in FACTS], indent=1),
     "kb.tsv.gz": gzip.compress(table().encode()),
+    "KB.TSV.GZ": gzip.compress(table().encode()),
+    "bom.csv": "\ufeff" + table(",", '"{0}"|{1}|{2}'),
     "kb.csv.bz2": bz2.compress(table(",").encode()),
     "kb.tsv.xz": lzma.compress(table().encode()),
 }
@@ -78,6 +81,17 @@ def test_an_untidy_file_reads_as_the_clean_one(read, name):
 
 def test_a_header_repeated_by_joining_files_is_not_a_fact(read):
     assert read(2 * ("\ufeffhead\trelation\ttail\n" + table())) == 2 * FACTS
+
+
+def test_facts_above_a_header_are_kept_and_a_wide_title_is_not(read):
+    headed = "head\trelation\ttail\n" + table()
+    assert read(table() + headed) == 2 * FACTS
+    assert read("Exported\tby Ada\tin May\n" + headed) == FACTS
+
+
+def test_tsv_from_pandas_loses_its_escaping_once(read):
+    facts = [('Jim "Big" Thorpe', "said", '"a""b"'), *FACTS]
+    assert read(pd.DataFrame(facts, columns=SLOTS).to_csv(sep="\t", index=False)) == facts
 
 
 def test_spaces_separate_where_nothing_else_does(read):
@@ -93,7 +107,7 @@ def test_quotes_are_part_of_a_tsv_id_and_quoting_in_csv(read):
 
 
 def test_odd_ids_and_line_numbers_hold_far_down_a_file(read, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK", 1000)
+    monkeypatch.setattr(delimited, "_BATCH", 1000)
     numbers = "".join(f"{i}\t1\t{i + 1}\n" for i in range(5, 3005))
     assert read(numbers + table())[3000:] == FACTS
     with pytest.raises(KbzooError, match="line 3001: not utf-8"):
@@ -124,7 +138,8 @@ FAULTS = [
     ("kb.parquet", table(), "not a readable Parquet file"),
     ("kb.xlsx", table(), "not a readable spreadsheet"),
     ("kb.nt", "<http://e/a> <http://e/r> <http://e/b> .\nnonsense\n", "line 2: not valid N-Triples"),
-    ("kb.ttl", "<a> <r> <é> .".encode("cp1252"), "line 1: not utf-8"),
+    ("kb.ttl", "<a> <r> <é> .".encode("cp1252"), "line 1: not valid Turtle .Invalid UTF-8"),
+    ("kb.ttl.gz", gzip.compress(b"<a> <r> <b> .")[:-12], "damaged or cut short"),
     ("train2id.txt", "1\n0 1 0\n", "needs entity2id.txt"),
 ]
 
@@ -169,6 +184,16 @@ def test_a_workbook_gives_the_sheet_with_the_header(tmp_path):
     assert read_facts(tmp_path / "kb.xlsx").rows() == FACTS
 
 
+def test_two_sheets_of_facts_are_refused_rather_than_one_lost(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "kb.xlsx") as book:
+        for name in ("May", "June"):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, SLOTS)
+            sheet.write_row(1, 0, FACTS[0])
+    with pytest.raises(KbzooError, match="sheets 'May', 'June' each have"):
+        read_facts(tmp_path / "kb.xlsx")
+
+
 def test_numbers_in_typed_formats_are_ids_as_written(read, tmp_path):
     pl.DataFrame({"tail": [2.0], "head": [1], "relation": ["r"]}).write_parquet(tmp_path / "kb.parquet")
     assert read_facts(tmp_path / "kb.parquet").rows() == [("1", "r", "2")]
@@ -182,6 +207,19 @@ def test_rdf_gives_resources_and_reports_literals(read, caplog):
         ("http://e.org/St.Louis", "http://e.org/in", "_:kb1"),
     ]
     assert "http://e.org/founded (1)" in caplog.text
+
+
+def test_a_relative_iri_is_an_id_as_written(read):
+    assert read("<New%20York> <#in> </m/09c7w0> .", "kb.ttl") == [("New York", "#in", "/m/09c7w0")]
+
+
+def test_rdf_is_utf_8_whatever_the_other_files_are(read):
+    assert read("\ufeff<Zoë> <r> <b> .", "kb.ttl", encoding="cp1252") == [("Zoë", "r", "b")]
+
+
+@pytest.mark.parametrize("name", ["kb.tsv", "kb.csv", "kb.jsonl", "kb.json", "kb.nt"])
+def test_an_empty_file_has_no_facts(read, name):
+    assert read("", name) == []
 
 
 def test_openke_numbers_become_ids_with_the_relation_last(read, tmp_path):
@@ -218,6 +256,7 @@ IDS = st.one_of(
 def test_what_is_written_is_read_back(read, facts, separator, header, end):
     rows, text = [SLOTS] * header + facts, io.StringIO()
     if separator == "\t":
+        assume(not any(re.match(delimited.CSV_ESCAPED, value) for row in rows for value in row))
         text.writelines("\t".join(row) + end for row in rows)
     else:
         csv.writer(text, delimiter=separator, lineterminator=end).writerows(rows)
