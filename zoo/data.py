@@ -8,6 +8,7 @@ import polars as pl
 
 from ingest.dataset import Dataset
 from zoo import path_vocabulary
+from zoo.facts import beats_chance
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class TrainingData:
     @cached_property
     def tokens(self) -> np.ndarray:
         return path_vocabulary.token_ids(self.paths, self.words)
+
+    @cached_property
+    def paths_tell(self) -> bool:
+        """Whether the text connects the pairs of facts more often than chance would."""
+        return beats_chance(self.text, self.train)
 
     @cached_property
     def degrees(self) -> np.ndarray:

@@ -10,9 +10,13 @@ from zoo.predictor import Predictor
 from zoo.ranking import chunks
 
 MIN_FACTS = 30  # with fewer validation facts, or fewer false ones, no probability is given
-MAX_FACTS = 6000
 HEAVIEST = 100  # a sample's weight. Larger ones would be exact far below 1%, and make the fit noisy
 TOP, DEPTH, DRAWS = 8, 64, 4
+
+
+def most_facts(entity_count: int) -> int:
+    """How many validation facts are used. Each costs a ranking of all entities."""
+    return int(np.clip(1e9 / entity_count, 1000, 6000))
 
 
 def fit_calibration(
@@ -23,7 +27,7 @@ def fit_calibration(
         return {}
     rng, model = np.random.default_rng(seed), predictor.model
     true = np.concatenate([predictor.train, valid])
-    facts = rng.permutation(valid)[: int(np.clip(1e9 / model.entity_count, 1000, MAX_FACTS))]
+    facts = rng.permutation(valid)[: most_facts(model.entity_count)]
     if len(false) >= MIN_FACTS:
         wrong = rng.permutation(false)[: max(len(false) * len(facts) // len(valid), MIN_FACTS)]
         weights = np.ones(len(wrong))

@@ -12,14 +12,8 @@ from zoo.facts import GONE, IDS, KnownAnswers, cells_of, directed, leave_out
 from zoo.ranking import ScoreAll, chunks
 
 SHORTLIST = 64
-BOOSTS = (
-    0.0,
-    0.25,
-    0.5,
-    1.0,
-    2.0,
-)  # validation picks how far suggestions lift a candidate into the shortlist
-MAX_FACTS = 12_000
+# Validation picks how far suggestions lift a candidate into the shortlist.
+BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 
 
 class Shortlist(NamedTuple):
@@ -76,14 +70,17 @@ class TermFit(NamedTuple):
     mrr_with: float  # each ranked by a network that was not fitted on it
 
 
+def most_facts(entity_count: int) -> int:
+    """How many validation facts are used. Each costs two rankings of all entities."""
+    return int(np.clip(3e9 / entity_count, 1500, 12_000))
+
+
 def fit_term(
     score_all: ScoreAll, features: PairFeatures, valid: np.ndarray, relation_count: int, seed: int
 ) -> TermFit:
     """Fit on validation facts, which neither the embeddings nor the features have seen."""
     entity_count, held_out = features.graph.entity_count, KnownAnswers(valid, relation_count)
-    facts = np.random.default_rng(seed).permutation(valid)[
-        : int(np.clip(3e9 / entity_count, 1500, MAX_FACTS))
-    ]
+    facts = np.random.default_rng(seed).permutation(valid)[: most_facts(entity_count)]
     questions = directed(facts, relation_count)
 
     @tf.function(input_signature=[IDS, IDS, IDS, tf.TensorSpec([])], autograph=False)

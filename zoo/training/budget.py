@@ -7,6 +7,8 @@ import psutil
 
 from ingest.errors import KbzooError
 from zoo.data import TrainingData
+from zoo.evaluation import calibration
+from zoo.evidence import term
 from zoo.models.registry import make_scorer
 from zoo.settings import Settings
 
@@ -48,8 +50,10 @@ def _free_memory() -> float:
 
 def seconds_after_training(data: TrainingData, settings: Settings, test_count: int) -> float:
     """An estimate, from two cores, for fitting evidence and probabilities, evaluating and exporting."""
-    ranking = data.entity_count * (settings.dimension * 5e-12 + 1.5e-9)
+    entities, valid = data.entity_count, len(data.valid)
+    ranking = entities * (settings.dimension * 3.5e-12 + 1e-9)
+    questions = 2 * test_count + min(valid, calibration.most_facts(entities))
     if not settings.evidence:
-        return 3 + 2 * ranking * (test_count + min(len(data.valid), 3000))
-    questions = 2 * (test_count + 1.5 * min(len(data.valid), 12_000) + min(len(data.valid), 3000))
-    return 8 + questions * (ranking + data.entity_count * 3e-9 + 3.3e-4)
+        return 2.5 + questions * ranking
+    questions += 3 * min(valid, term.most_facts(entities))  # both ways, and half as much again to fit
+    return 7 + questions * (ranking + entities * 2e-9 + 2.5e-4)

@@ -16,6 +16,7 @@ log = logging.getLogger("kbzoo")
 Logs = dict[str, Any]
 DECAY_STARTS = 0.5
 CLEARLY_BELOW = 0.97  # of the best MRR. A plateau is no reason to stop: the decay may still lift it
+LINE_SECONDS = 3  # between two lines of progress, at least
 CHECKS = 12  # validations in a whole schedule
 CHECKING_SHARE = 0.05  # of a time budget, past which marks are skipped
 
@@ -107,7 +108,9 @@ class Validation(keras.callbacks.Callback):
             best = max(reversed(self.history), key=lambda record: record["valid_mrr"])
             since = (mark for mark in self.history if mark["progress"] > max(best["progress"], DECAY_STARTS))
             waited = sum(mark["valid_mrr"] < CLEARLY_BELOW * best["valid_mrr"] for mark in since)
-            self.model.stop_training |= waited >= self.patience
+            if waited >= self.patience and schedule.progress < 1:
+                log.info("Ending early: validation MRR stays below its best, %.3f", best["valid_mrr"])
+                self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         if logs is not None and self.history and self.measure:
@@ -129,7 +132,7 @@ class Progress(keras.callbacks.Callback):
     def on_train_begin(self, logs: Logs | None = None) -> None:
         layout = "fit {percentage:3.0f}% |{bar:20}| {remaining} left{postfix}"
         self.bar = tqdm(total=1, initial=self.schedule.progress, bar_format=layout, disable=None, smoothing=0)
-        self.shown = len(self.validation.history)
+        self.shown, self.quiet_until = len(self.validation.history), self.schedule.elapsed + LINE_SECONDS
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         assert logs is not None
@@ -140,8 +143,9 @@ class Progress(keras.callbacks.Callback):
         if not self.bar.disable:
             self.bar.set_postfix_str(status, refresh=False)
             self.bar.update(schedule.progress - self.bar.n)
-        elif len(history) > self.shown:
-            self.shown, left = len(history), schedule.elapsed * (1 / schedule.progress - 1)
+        elif len(history) > self.shown and schedule.elapsed > self.quiet_until:
+            self.shown, self.quiet_until = len(history), schedule.elapsed + LINE_SECONDS
+            left = schedule.elapsed * (1 / schedule.progress - 1)
             log.info("fit %3.0f%%: %s, %.0f s left", 100 * schedule.progress, status, left)
 
     def on_train_end(self, logs: Logs | None = None) -> None:

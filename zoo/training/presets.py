@@ -1,4 +1,4 @@
-"""Settings from a dataset's statistics. docs/models.md gives the reason for each rule."""
+"""Settings from a dataset's statistics. docs/models.md lists the rules."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from zoo.data import TrainingData
-from zoo.facts import beats_chance, directed, question_keys
+from zoo.facts import directed, question_keys
 from zoo.models.cake import CAKE
 from zoo.models.registry import scorer_classes
 from zoo.models.scorer import DistanceScorer, Scorer
@@ -38,16 +38,18 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     classes = scorer_classes(settings.model)
     if settings.kappa is not None and classes != [CAKE]:
         raise KbzooError("kappa belongs to CAKE's loss: use it with the model cake")
-    if settings.relation_weight and not (
-        settings.reciprocal and len(classes) == 1 and classes[0].interchangeable
-    ):
+    if settings.relation_weight and not _can_rank_relations(classes, settings):
         raise KbzooError("relation_weight needs reciprocal relations, and distmult, complex or transe")
     return settings
 
 
+def _can_rank_relations(classes: list[type[Scorer]], settings: Settings) -> bool:
+    return settings.reciprocal and len(classes) == 1 and classes[0].interchangeable
+
+
 def _text_is_worth_training_on(data: TrainingData) -> bool:
-    """It connects the pairs of facts more often than chance would, or knows entities that they do not."""
-    return beats_chance(data.text, data.train) or bool(np.mean(data.degrees[data.text[:, ::2]] == 0) > 0.05)
+    """It agrees with the facts, or knows entities that they do not."""
+    return data.paths_tell or bool(np.mean(data.degrees[data.text[:, ::2]] == 0) > 0.05)
 
 
 def _nearest(value: float, choices: tuple[int, ...]) -> int:
@@ -64,10 +66,12 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
     epochs = int(np.clip(6e6 / rows, 4, 30))
 
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
+    brief = bool(asked.time) and affordable < 128  # a few epochs, in which cheap steps count for most
     useful = data.entity_count * (1.1 if asked.time else 0.66)
     most = min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.entity_count)
     on_gpu = bool(tf.config.get_visible_devices("GPU"))  # which only large products keep busy
-    negatives = 8192 if on_gpu else 2048 if sparse or data.entity_count <= 2048 else 1024
+    negatives = 1024 if data.entity_count > 2048 else 2048
+    negatives = 8192 if on_gpu else (512 if brief else 2048) if sparse else negatives
     if any(cls.uses_pairs for cls in classes):  # a row for each pair, and a look-up for each negative
         most, negatives = min(most, MAX_TABLE / (facts + len(data.text)), 128), 256
     batch_size = _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu))
@@ -88,7 +92,7 @@ def _tuned(data: TrainingData, asked: Settings) -> dict[str, Any]:
         "damping": 0.4 if sparse else 0.0,
         "mixed_precision": facts > 10_000 and _multiplies_bfloat16(),
         **_descent(classes, facts, entities),
-        "relation_weight": _relation_weight(classes, asked, data.relation_count, sparse),
+        "relation_weight": _relation_weight(classes, asked, data.relation_count, sparse, brief),
     }
 
 
@@ -108,12 +112,14 @@ def _descent(classes: list[type[Scorer]], facts: int, entities: int) -> dict[str
     return {"n3": n3, "learning_rate": rate}
 
 
-def _relation_weight(classes: list[type[Scorer]], asked: Settings, relations: int, sparse: bool) -> float:
-    if not (len(classes) == 1 and classes[0].interchangeable and asked.reciprocal and relations <= 1024):
+def _relation_weight(
+    classes: list[type[Scorer]], asked: Settings, relations: int, sparse: bool, brief: bool
+) -> float:
+    if not _can_rank_relations(classes, asked) or relations > 1024:
         return 0.0
     if sparse or relations < 100:
         return 0.05
-    return 0.2 if _measures_distance(classes[0]) else 1.0
+    return 0.0 if brief else 0.2 if _measures_distance(classes[0]) else 1.0
 
 
 def _paper(data: TrainingData, asked: Settings) -> dict[str, Any]:

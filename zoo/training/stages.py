@@ -19,7 +19,6 @@ from zoo.evidence.features import PairFeatures
 from zoo.evidence.observe import observe
 from zoo.evidence.reader import fit_reader
 from zoo.evidence.term import fit_term
-from zoo.facts import beats_chance
 from zoo.predictor import Predictor, assemble
 from zoo.run import DATASET, Run, write_run
 from zoo.settings import Settings
@@ -54,7 +53,6 @@ class Stages:
             f"Fitting {settings.model} (dimension {settings.dimension}, text {settings.text}) "
             f"to {len(self.data.train):,} facts on {devices.description}"
         )
-        self.paths_tell = beats_chance(self.data.text, self.data.train)
         self._observe(len(self.data.valid) >= MIN_EVIDENCE_FACTS)
         self.record: dict[str, Any] = {"name": self.name, "evidence": None}
 
@@ -72,7 +70,7 @@ class Stages:
         if settings.text_evidence and len(data.text):
             self.reader = fit_reader(data, settings.seed)
         if pairs:
-            reader, entities = self.reader if self.paths_tell else None, self.dataset.table("entities")
+            reader, entities = self.reader if data.paths_tell else None, self.dataset.table("entities")
             sources = settings.text_evidence, settings.graph_evidence
             self.observed = observe(data, entities, reader, *sources, settings.seed)
 
