@@ -7,7 +7,6 @@ table that was cut short goes on where it stopped; empty that folder to measure 
 import json
 import shutil
 import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 
 import kbzoo
+from benchmarks.measure import DATA, show
 
 FB, WN, CODEX = CORPORA = ("fb15k-237", "wn18rr", "codex-s")
 PERMUTED = "codex-s-permuted"
@@ -73,12 +73,6 @@ def figure(runs: Results | list[Results], *keys: str) -> str:
 
 def by_mentions(runs: Results | list[Results]) -> list[str]:
     return [figure(runs), figure(runs, "with_mentions", "mrr"), figure(runs, "without_mentions", "mrr")]
-
-
-def show(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    click.echo(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        click.echo(f"| {' | '.join(map(str, row))} |")
 
 
 def cell(bench: Bench, corpus: str, **settings: Any) -> Results:
@@ -152,7 +146,7 @@ TABLES = {table.__name__: table for table in (default, ablation, models, joint, 
 
 @click.command(help=__doc__)
 @click.argument("table", type=click.Choice(list(TABLES)))
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@DATA
 @click.option("--work", type=click.Path(path_type=Path), default="build/accuracy", show_default=True)
 def main(table: str, data: Path, work: Path) -> None:
     TABLES[table](Bench(data, work))

@@ -4,17 +4,14 @@ Run it from the repository's root: python -m benchmarks.ingestion DATA_FOLDER
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 
+from benchmarks.measure import DATA, cli, python
 from ingest.text.pipeline import find_pipeline
 
-_CLI = Path(__file__).parents[1] / "cli.py"
 # Batches of a few documents keep every process busy, and are faster than spaCy's default.
 _STOCK = """
 import json, sys, spacy
@@ -25,25 +22,18 @@ for _ in spacy.load(pipeline).pipe(texts, n_process=int(workers), batch_size=16)
 """
 
 
-def seconds(*arguments: str | Path, **environment: str) -> float:
-    """The wall-clock time of one Python process, start-up included."""
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *arguments], env=os.environ | environment, check=True, stdout=subprocess.DEVNULL
-    )
-    return time.perf_counter() - start
-
-
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@DATA
 @click.option("--workers", type=click.IntRange(min=1), default=os.cpu_count())
 def main(data: Path, workers: int) -> None:
     corpus, pipeline = data / "codex-s", find_pipeline(None).folder
     with tempfile.TemporaryDirectory() as folder:
-        command = (_CLI, "ingest", corpus, f"--pipeline={pipeline}", f"--workers={workers}")
-        cold = seconds(*command, f"--out={folder}/cold", KBZOO_CACHE=f"{folder}/cache")
-        warm = seconds(*command, f"--out={folder}/warm", KBZOO_CACHE=f"{folder}/cache")
-    stock = seconds("-c", _STOCK, pipeline, corpus / "corpus.jsonl", str(workers), OPENBLAS_NUM_THREADS="1")
+        command = (Path(folder), "ingest", corpus, f"--pipeline={pipeline}", f"--workers={workers}")
+        cold = cli(*command, f"--out={folder}/cold", KBZOO_CACHE=f"{folder}/cache").seconds
+        warm = cli(*command, f"--out={folder}/warm", KBZOO_CACHE=f"{folder}/cache").seconds
+    stock = python(
+        "-c", _STOCK, pipeline, corpus / "corpus.jsonl", str(workers), OPENBLAS_NUM_THREADS="1"
+    ).seconds
     click.echo(f"stock pipeline, {workers} processes  {stock:5.1f} s")
     click.echo(f"ingest, empty parse cache    {cold:5.1f} s  {stock / cold:4.1f}x")
     click.echo(f"ingest, full parse cache     {warm:5.1f} s  {stock / warm:4.1f}x")

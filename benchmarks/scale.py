@@ -1,58 +1,106 @@
-"""Time and peak memory of each command on a generated graph: python -m benchmarks.scale [FIT OPTIONS]"""
+"""Time and peak memory of each command on large inputs: python -m benchmarks.scale LOAD DATA
 
-import os
-import subprocess
-import sys
+DATA holds the corpus folders fb15k-237 and codex-s. LOAD is one of:
+
+\b
+graph      10 million generated facts over a million entities
+paths      FB15k-237 with 4 million generated text triples, of 2.7 million paths
+documents  a tenth of CoDEx-S's documents, and all of them
+hubs       a million generated facts, and the same with half of them pointing at ten entities
+"""
+
+import json
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import numpy as np
 import polars as pl
 
-CLI = Path(__file__).resolve().parent.parent / "cli.py"
-RELATIONS, COMMUNITY = 100, 1000
+from benchmarks.generated import generated_facts, generated_text
+from benchmarks.measure import DATA, Cost, cli, facts_only, show
+from ingest.dataset import Dataset
+
+Rows = Iterator[tuple[str, Cost]]
 
 
-def generated_facts(count: int, entities: int) -> pl.DataFrame:
-    """Power-law relations and objects. Half the objects are global hubs, half near their subject."""
-    rng = np.random.default_rng(0)
-
-    def skewed(size: int) -> np.ndarray:
-        return (size ** rng.random(count)).astype(np.int64) - 1
-
-    subject, relation = (entities * rng.random(count) ** 1.5).astype(np.int64), skewed(RELATIONS + 1)
-    near = subject // COMMUNITY * COMMUNITY + (skewed(COMMUNITY) + 37 * relation) % COMMUNITY
-    object = np.where(relation % 2, near, (skewed(entities) + 7919 * relation) % entities)
-    facts = pl.DataFrame({"e": subject, "r": relation, "o": object})
-    return facts.select(pl.format("e{}", "e"), pl.format("r{}", "r"), pl.format("e{}", "o"))
-
-
-def measure(folder: str, *arguments: str) -> None:
-    started = time.monotonic()
-    process = subprocess.Popen([sys.executable, CLI, *arguments], cwd=folder, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{arguments[0]} failed")
-    click.echo(
-        f"| `{arguments[0]}` | {time.monotonic() - started:.0f} s | {usage.ru_maxrss / 2**20:.1f} GB |"
+def write(file: Path, *columns: pl.Series) -> None:
+    pl.DataFrame({str(i): c for i, c in enumerate(columns)}).write_csv(
+        file, separator="\t", include_header=False
     )
 
 
-@click.command(help=__doc__, context_settings={"ignore_unknown_options": True})
-@click.option("--facts", default=10_000_000, show_default=True)
-@click.option("--entities", default=1_000_000, show_default=True)
-@click.argument("fit_options", nargs=-1)
-def main(facts: int, entities: int, fit_options: tuple[str, ...]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        generated_facts(facts, entities).write_csv(
-            Path(folder, "kb.tsv"), separator="\t", include_header=False
+def write_facts(file: Path, facts: np.ndarray) -> None:
+    write(
+        file, *(prefix + pl.Series(ids).cast(pl.String) for prefix, ids in zip("ere", facts.T, strict=True))
+    )
+
+
+def commands(folder: Path, subject: str, relation: str) -> Rows:
+    yield "`fit`, with export and evaluation", cli(folder, "fit")
+    yield "`evaluate`", cli(folder, "evaluate")
+    yield "`export`", cli(folder, "export")
+    yield "`predict`", cli(folder, "predict", "--subject", subject, "--relation", relation)
+
+
+def graph(data: Path, folder: Path) -> Rows:
+    write_facts(folder / "kb.tsv", generated_facts(10**7, 10**6))
+    yield "`ingest`", cli(folder, "ingest", "--kb", "kb.tsv")
+    yield from commands(folder, "e5", "r1")
+
+
+def paths(data: Path, folder: Path) -> Rows:
+    dataset = Dataset(facts_only(data / "fb15k-237", folder))
+    text, names = generated_text(dataset.triples("train"), 4_000_000, 2_700_000)
+    ids = dataset.column("entities", "id")
+    write(folder / "paths.tsv", ids.gather(text[:, 0]), names.gather(text[:, 1]), ids.gather(text[:, 2]))
+    del text, names
+    splits = (
+        f"--{o}={next((data / 'fb15k-237').glob(f'{s}.*'))}"
+        for o, s in (("kb", "train"), ("valid",) * 2, ("test",) * 2)
+    )
+    yield "`ingest`", cli(folder, "ingest", *splits, "--paths=paths.tsv")
+    yield from commands(folder, ids[0], dataset.column("relations", "id")[0])
+
+
+def documents(data: Path, folder: Path) -> Rows:
+    corpus = data / "codex-s"
+    lines = (corpus / "corpus.jsonl").read_text("utf-8").splitlines(keepends=True)
+    for step in (10, 1):
+        (folder / "corpus.jsonl").write_text("".join(lines[::step]), "utf-8")
+        facts = f"--kb={corpus / 'train.tsv'}", f"--names={corpus / 'names.tsv'}"
+        cost = cli(
+            folder, "ingest", "corpus.jsonl", *facts, "--json", "--workers=2", KBZOO_CACHE=f"{folder}/{step}"
         )
-        click.echo("| command | time | peak memory |\n|---|---|---|")
-        measure(folder, "ingest", "--kb", "kb.tsv")
-        measure(folder, "fit", *fit_options)
-        measure(folder, "predict", "--subject", "e5", "--relation", "r1")
+        yield f"`ingest`, {json.loads(cost.output)['documents']:,} documents", cost
+
+
+def hubs(data: Path, folder: Path) -> Rows:
+    facts = generated_facts(10**6, 10**5)
+    for label in ("as generated", "with ten hubs"):
+        write_facts(folder / "kb.tsv", facts)
+        cli(folder, "ingest", "--kb", "kb.tsv")
+        yield (
+            f"`fit --epochs 1`, {label}",
+            cli(folder, "fit", "--epochs=1", "--set=dimension=32", "--no-export"),
+        )
+        facts[::2, 2] = np.arange(len(facts) // 2) % 10
+
+
+LOADS = {load.__name__: load for load in (graph, paths, documents, hubs)}
+
+
+@click.command(help=__doc__)
+@click.argument("load", type=click.Choice(list(LOADS)))
+@DATA
+def main(load: str, data: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = LOADS[load](data, Path(folder))
+        show(
+            (load, "time", "peak memory"),
+            ((what, f"{c.seconds:.0f} s", f"{c.gigabytes:.1f} GB") for what, c in rows),
+        )
 
 
 if __name__ == "__main__":

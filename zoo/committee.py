@@ -12,7 +12,7 @@ MEMBERS = 4
 HIDDEN = 32
 BATCH = 128
 RATE = 0.012
-PASSES = 8
+PASSES = 20
 # The precision of each weight's Gaussian prior, whose pull fades as the rows grow in number.
 DECAY = {"hidden": 5.0, "bias": 0.0, "relation": 5.0, "output": 5.0, "linear": 2.0, "offset": 0.0}
 

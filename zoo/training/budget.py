@@ -54,6 +54,6 @@ def seconds_after_training(data: TrainingData, settings: Settings, test_count: i
     ranking = entities * (settings.dimension * 3.5e-12 + 1e-9)
     questions = 2 * test_count + min(valid, calibration.most_facts(entities))
     if not settings.evidence:
-        return 2.5 + questions * ranking
+        return 2 + questions * ranking
     questions += 3 * min(valid, term.most_facts(entities))  # both ways, and half as much again to fit
     return 7 + questions * (ranking + entities * 2e-9 + 2.5e-4)

@@ -17,6 +17,7 @@ Logs = dict[str, Any]
 DECAY_STARTS = 0.5
 CLEARLY_BELOW = 0.97  # of the best MRR. A plateau is no reason to stop: the decay may still lift it
 LINE_SECONDS = 3  # between two lines of progress, at least
+FIRST_CHECK = 3.0  # seconds of a time budget before any but the last validation
 CHECKS = 12  # validations in a whole schedule
 CHECKING_SHARE = 0.05  # of a time budget, past which marks are skipped
 
@@ -42,7 +43,7 @@ class Schedule(keras.callbacks.Callback):
         self.step, self.elapsed, self.progress = 0, 0.0, 0.0
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
-        self.started = time.monotonic() - self.elapsed
+        self.started, self.compiling, self.share = time.monotonic() - self.elapsed, True, -1.0
         self._set_rate()
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
@@ -52,6 +53,10 @@ class Schedule(keras.callbacks.Callback):
                 f"the loss became {logs['loss']} at step {self.step + 1}: "
                 f"try a learning_rate below {self.rate:g}, or a smaller scale"
             )
+        if self.compiling:  # the first step uses up time, and makes no progress
+            lost, self.compiling = time.monotonic() - self.started - self.elapsed, False
+            self.started += lost
+            self.seconds = self.seconds and max(self.seconds - lost, self.seconds / 2)
         self.step, self.elapsed = self.step + 1, time.monotonic() - self.started
         by_clock = self.agree(min(self.elapsed / self.seconds, 1)) if self.seconds else 0
         self.progress = max(self.step / self.steps if self.steps else 0, by_clock)
@@ -60,9 +65,9 @@ class Schedule(keras.callbacks.Callback):
 
     def _set_rate(self) -> None:
         rising = self.progress / self.warm_up if self.warm_up else 1
-        self.model.optimizer.learning_rate = self.rate * min(
-            rising, (1 - self.progress) / (1 - DECAY_STARTS), 1
-        )
+        share = round(min(rising, (1 - self.progress) / (1 - DECAY_STARTS), 1), 2)
+        if share != self.share:  # setting it costs a tenth of a quick step
+            self.share, self.model.optimizer.learning_rate = share, self.rate * share
 
 
 class Validation(keras.callbacks.Callback):
@@ -80,7 +85,7 @@ class Validation(keras.callbacks.Callback):
         self.history: list[Logs] = []
         self.best: list[Any] = []
         self.losses: list[float] = []
-        self.rested_at = 0.0
+        self.rested_at = FIRST_CHECK
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         assert logs is not None

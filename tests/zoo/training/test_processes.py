@@ -46,9 +46,10 @@ def uninterrupted(clubs_dataset, tmp_path_factory):
     return kbzoo.fit(clubs_dataset, out=tmp_path_factory.mktemp("whole") / "run", export=False, **SETTINGS)
 
 
-def wait_for(process, text):
-    seen = []
-    assert any(text in line for line in process.stderr if not seen.append(line)), seen
+def wait_for_checkpoint(process, folder):
+    while not list(folder.glob(".kbzoo-checkpoints/*.npz")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
 
 
 def finished(process, code=0):
@@ -62,7 +63,7 @@ def test_a_stopped_fit_resumes_to_the_weights_of_an_uninterrupted_one(
     start, clubs_dataset, uninterrupted, tmp_path, how, caplog
 ):
     process = start(tmp_path, *OPTIONS)
-    wait_for(process, "fit  25%")
+    wait_for_checkpoint(process, tmp_path)
     process.send_signal(how)
     if how == signal.SIGINT:
         assert "Traceback" not in finished(process, 1)
@@ -142,7 +143,7 @@ def test_two_workers_resume_after_one_is_killed_and_only_the_chief_writes(start,
     folders[1].mkdir()
     (folders[1] / ".kbzoo-checkpoints").symlink_to(folders[0] / ".kbzoo-checkpoints")
     chief, other = cluster()
-    wait_for(chief, "fit  25%")
+    wait_for_checkpoint(chief, folders[0])
     other.kill()
     assert "--resume" in finished(chief, 1)
     for process in cluster("--resume"):

@@ -1,0 +1,1 @@
+"""One trainer for each peer. Each runs in the peer's own environment, and imports nothing of kbzoo."""
