@@ -40,8 +40,8 @@ def among(facts: pl.DataFrame, others: pl.DataFrame) -> int:
 
 def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, int, float, float]]:
     """Each method's name, number of facts, precision and recall."""
+    from zoo.asking.statements import STATED, oriented, path_counts
     from zoo.curation.extract import read_mentions
-    from zoo.curation.statements import STATED, oriented, path_counts
 
     mentions, _ = read_mentions(run, [file], TextOptions())
     pairs = pl.concat(

@@ -1,4 +1,4 @@
-"""What a fit may learn from. Test facts are not in it."""
+"""What a fit may learn from. Test facts are not in it, nor is what the text only denies."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import polars as pl
 
 from ingest.dataset import Dataset
 from zoo import path_vocabulary
+from zoo.doubt import undenied_text
 from zoo.facts import beats_chance
 
 
@@ -25,7 +26,7 @@ class TrainingData:
         counts = (
             dataset.scan(table).select(pl.len()).collect().item() for table in ("entities", "relations")
         )
-        triples = (dataset.triples(part) for part in ("train", "valid", "text"))
+        triples = dataset.triples("train"), dataset.triples("valid"), undenied_text(dataset)
         return cls(*counts, *triples, dataset.table("paths")["path"])  # type: ignore[call-arg]
 
     @cached_property

@@ -7,8 +7,8 @@ import polars as pl
 import tensorflow as tf
 
 from zoo.asking.analogies import analogies
-from zoo.asking.doubt import SPANS, doubts
 from zoo.asking.statements import STATED, numbered, strengths, uses_text
+from zoo.doubt import SPANS, doubts
 from zoo.evidence.features import PairFeatures
 from zoo.evidence.graph import Channel
 from zoo.run import Run

@@ -12,11 +12,11 @@ from ingest.corpus import survey
 from ingest.errors import KbzooError
 from ingest.readers.files import check_encoding
 from ingest.text.stage import TextOptions, read_text
-from zoo.asking.doubt import DENIES, HEDGES, doubts
 from zoo.asking.explain import EVIDENCE, MENTIONS, SENTENCES, STATES
 from zoo.asking.questions import SLOTS
 from zoo.asking.statements import STATED, numbered, oriented, strengths, uses_text
 from zoo.curation.gaps import Gaps
+from zoo.doubt import DENIES, HEDGES, doubts
 from zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")

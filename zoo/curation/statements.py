@@ -2,11 +2,9 @@
 
 import polars as pl
 
-from zoo.asking.doubt import DENIES, HEDGES, doubts, may_doubt
 from zoo.asking.questions import SLOTS
-from zoo.asking.statements import STATED as STATED
-from zoo.asking.statements import oriented, strengths, uses_text
-from zoo.asking.statements import path_counts as path_counts
+from zoo.asking.statements import STATED, oriented, strengths, uses_text
+from zoo.doubt import DENIES, HEDGES, doubt_counts
 from zoo.run import Run
 
 
@@ -20,8 +18,8 @@ def with_statements(run: Run, guesses: pl.DataFrame) -> pl.DataFrame:
     paths, count = run.dataset.column("paths", "path"), run.sizes.relations
     rows = paths.to_frame().with_row_index("row").cast({"row": pl.Int32})
     said = strengths(run, paths).join(rows, on="path").drop("path")
-    text = run.dataset.table("text").rename({"relation": "row"})
-    text = text.join(_doubted(run, paths), on=["subject", "row", "object"], how="left").fill_null(0)
+    text = run.dataset.table("text").join(doubt_counts(run.dataset), on=SLOTS, how="left")
+    text = text.fill_null(0).rename({"relation": "row"})
     facts = (
         oriented(text.join(said, on="row"), count)
         .group_by(SLOTS)
@@ -39,14 +37,3 @@ def with_statements(run: Run, guesses: pl.DataFrame) -> pl.DataFrame:
     undenied = found.filter(pl.col("stated") < STATED).join(vague, on=["subject", "object"], how="anti")
     undenied = undenied.join(oriented(denials.join(clear, on="row"), count), on=SLOTS, how="anti")
     return pl.concat([found.filter(pl.col("stated") >= STATED), undenied])
-
-
-def _doubted(run: Run, paths: pl.Series) -> pl.DataFrame:
-    """How many of a text triple's sentences hedge it, and how many deny it."""
-    sentences = run.dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})
-    occurrences = run.dataset.scan("occurrences").rename({"relation": "row"})
-    read = occurrences.join(sentences.filter(may_doubt()), on="sentence").collect()
-    read = read.with_columns(doubts(read.with_columns(paths.gather(read["row"]))))
-    return read.group_by("subject", "row", "object").agg(
-        (pl.col("doubt") == doubt).sum().alias(doubt) for doubt in (HEDGES, DENIES)
-    )

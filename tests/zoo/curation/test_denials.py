@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
+from zoo.data import TrainingData
 
 PEOPLE = [
     "Alice",
@@ -51,6 +52,30 @@ def test_a_denied_fact_is_not_proposed_unless_another_sentence_states_it(run, co
     expected = {("Alice", "Paris", "stated"), ("Carla", "Paris", "hedged"), ("David", "Rome", "stated")}
     for found in (kbzoo.discover(run), kbzoo.extract(run, corpus / "notes.txt")):
         assert set(found.select("subject", "object", "kind").rows()) == expected
+
+
+def test_a_fit_learns_from_no_text_triple_that_is_only_denied(run):
+    names = run.entities["id"]
+    pairs = {
+        (names[subject], names[object]) for subject, _, object in TrainingData.of(run.dataset).text.tolist()
+    }
+    stated = {(person, TOWNS[number % 2]) for number, person in enumerate(PEOPLE)}
+    assert pairs == stated - {("Bruno", "Rome")}
+
+
+def test_a_ready_made_path_counts_even_where_a_sentence_denies_it(corpus, tmp_path):
+    born = "[XXX]:<-nsubjpass>:born:<prep>:in:<pobj>:[YYY]"
+    (tmp_path / "paths.tsv").write_text(f"Bruno\t{born}\tRome\t1\nNadia\t{born}\tParis\t1\n")
+    dataset = kbzoo.ingest(corpus, paths=tmp_path / "paths.tsv", out=tmp_path / "dataset", workers=1)
+    assert TrainingData.of(dataset).text.tolist() == dataset.triples("text").tolist()
+
+
+def test_a_corpus_of_denials_alone_is_fitted_without_text(corpus, tmp_path):
+    (tmp_path / "no.txt").write_text("Bruno was not born in Rome.")
+    dataset = kbzoo.ingest(corpus / "kb.tsv", tmp_path / "no.txt", out=tmp_path / "dataset", workers=1)
+    fitted = kbzoo.fit(dataset, out=tmp_path / "run", export=False, epochs=1)
+    assert (dataset.summary["text_triples"], fitted.settings.text, fitted.reader) == (1, "none", None)
+    assert ("Bruno", "Rome") not in kbzoo.discover(fitted).select("subject", "object").rows()
 
 
 def test_predict_marks_a_denial_and_shows_a_similar_entity(run):

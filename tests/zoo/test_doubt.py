@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from ingest import path_syntax
-from zoo.asking.doubt import SPANS, doubts
+from zoo.doubt import SPANS, doubts
 
 
 def doubt(text, words, subject="Aspa", object="gout"):

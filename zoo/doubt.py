@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
+from ingest.dataset import Dataset
 from ingest.path_syntax import tokenize
+from ingest.readers.facts import SLOTS
 
 DENIES, HEDGES = "denies", "hedges"
 SPANS = ("subject_start", "subject_end", "object_start", "object_end")
@@ -21,14 +24,40 @@ _EXCEPTION = re.compile(r"\b(?:until|except|other than)\b")
 _REACH = 120  # characters before a word in which its cue is looked for
 
 
+def undenied_text(dataset: Dataset) -> np.ndarray:
+    """The `[n, 3]` text triples, without those that their every sentence denies.
+
+    A ready-made path adds to a triple's count and has no sentence, so its triple always stays.
+    """
+    denied = doubt_counts(dataset).select(*SLOTS, count=pl.col(DENIES).cast(pl.Int32))
+    denied = denied.filter(pl.col("count") > 0)
+    if denied.is_empty():
+        return dataset.triples("text")
+    text = dataset.table("text").join(denied, on=[*SLOTS, "count"], how="anti", maintain_order="left")
+    return text.select(SLOTS).to_numpy(order="c").reshape(-1, 3)
+
+
+def doubt_counts(dataset: Dataset) -> pl.DataFrame:
+    """For each text triple with a cue in a sentence: how often it is read with `HEDGES`, and with `DENIES`."""
+    sentences = dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})
+    cued = sentences.select("sentence", "text").filter(_may_doubt())
+    read = dataset.scan("occurrences").join(cued, on="sentence").collect(engine="streaming")
+    read = read.with_columns(dataset.column("paths", "path").gather(read["relation"]))
+    return (
+        read.with_columns(doubts(read))
+        .group_by(SLOTS)
+        .agg((pl.col("doubt") == doubt).sum().alias(doubt) for doubt in (HEDGES, DENIES))
+    )
+
+
 def doubts(rows: pl.DataFrame) -> pl.Series:
     """For rows of `text`, `path` and `SPANS`: `DENIES`, `HEDGES` or null."""
-    cued = rows.select(may_doubt()).to_series().arg_true()
+    cued = rows.select(_may_doubt()).to_series().arg_true()
     found = [_doubt(*row) for row in rows[cued].select("text", "path", *SPANS).iter_rows()]
     return pl.Series("doubt", [None] * len(rows), pl.String).scatter(cued, pl.Series(found, dtype=pl.String))
 
 
-def may_doubt() -> pl.Expr:
+def _may_doubt() -> pl.Expr:
     """Whether `text` has a cue anywhere, which few sentences do."""
     return pl.col("text").str.contains(rf"{_NEGATIVE}|{_REFUTED}|{_UNSURE}|\?\s*$")
 
