@@ -57,6 +57,8 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         lines.append(
             f"  documents     {summary['documents']:,}, naming {summary['entities_found']:,} entities"
         )
+    if titled := summary.get("titled_documents"):
+        lines.append(f"  by title      {titled:,} of them about one entity")
     if summary["text_triples"]:
         share = summary["train_facts_with_path"] / triples["train"]
         covered = (

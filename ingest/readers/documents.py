@@ -21,7 +21,7 @@ Lines = Iterator[tuple[int, str]]
 def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
     """The documents of `file`, whose ids default to `name`. Use each one up before taking the next."""
     name = os.fsencode(name).decode(errors="replace")  # a file's name need not be UTF-8, and an id must
-    suffix = stem_and_format(file)[1]
+    stem, suffix = stem_and_format(file)
     lines = enumerate(read_lines(file, encoding, MAX_DOCUMENT_CHARACTERS), 1)
     if suffix == ".spacy":
         yield from _doc_bin(file, name)
@@ -30,11 +30,12 @@ def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[D
     elif suffix == ".conllu":
         yield from _conllu(lines, file, name)
     elif suffix == ".md":
-        from ingest.readers.markdown import without_markup
+        from ingest.readers.markdown import heading_and_prose
 
-        yield Document(name, without_markup(_whole(lines, file)))
+        heading, prose = heading_and_prose(_whole(lines, file))
+        yield Document(name, prose, title=heading or stem)
     else:
-        yield Document(name, _whole(lines, file))
+        yield Document(name, _whole(lines, file), title=stem)
 
 
 def _whole(lines: Lines, file: Path) -> str:

@@ -51,13 +51,17 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    """Either `text` or, from a parsed file, `sentences`. `entity` is what the document is about."""
+    """Either `text` or, from a parsed file, `sentences`. `entity` is what the document is about.
+
+    A file that is one document has a `title`, which may name its entity.
+    """
 
     id: str
     text: str = ""
     entity: str | None = None
     mentions: Sequence[Mention] | None = None
     sentences: Iterable[Sentence] | None = None
+    title: str | None = None
 
 
 class Passage(NamedTuple):

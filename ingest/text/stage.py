@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ingest.text.new_entities import PROVISIONAL, provisional_id, settle
 from ingest.text.records import Passage
 from ingest.text.sentences import passages
 from ingest.text.shard import Shard, ShardReader, Tally
+from ingest.text.titles import Titles
 from ingest.text.workers import read_shards
 from ingest.vocabulary import number
 
@@ -69,7 +70,7 @@ def read_text(
     if options.workers is not None and options.workers < 1:
         raise KbzooError("--workers must be at least 1")
     reader = _shard_reader(entities, train, options)
-    corpus = _Corpus(set(reader.ids), options)
+    corpus = _Corpus(set(reader.ids), Titles(reader.ids, reader.names), options)
     tally, writer = Tally(), _Writer(scratch)
     with tqdm(desc="Reading text", unit=" sentences", disable=None, leave=False, delay=1) as bar:
         for shard in read_shards(reader, corpus.shards(files), options.workers, options.scheduler):
@@ -105,12 +106,13 @@ def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOpti
 class _Corpus:
     """Cuts the documents into shards, whose bounds depend on the text alone, and notes what passes."""
 
-    def __init__(self, known: set[str], options: TextOptions) -> None:
+    def __init__(self, known: set[str], titles: Titles, options: TextOptions) -> None:
         self.known = known
         self.unknown: set[str] = set()
-        self.documents = 0
+        self.documents = self.titled = 0
         self.descriptions: dict[str, str] = {}
         self.cuts: Counter[str] = Counter()
+        self._titles = titles
         self._options = options
 
     def shards(self, files: Sequence[tuple[Path, str]]) -> Iterator[list[Passage]]:
@@ -118,6 +120,9 @@ class _Corpus:
         for file, name in files:
             for document in read_documents(file, name, self._options.encoding):
                 self.documents += 1
+                if document.title and (entity := self._titles.entity(document.title)):
+                    document = replace(document, entity=entity)
+                    self.titled += 1
                 for passage in passages(document, self.cuts):
                     shard.append(self._checked(passage))
                     self._describe(shard[-1])
@@ -213,6 +218,7 @@ def _report(corpus: _Corpus, tally: Tally, new_entities: int) -> dict[str, Any]:
     cuts = corpus.cuts + tally.cuts
     return {
         "documents": corpus.documents,
+        **({"titled_documents": corpus.titled} if corpus.titled else {}),
         "sentences": tally.counts["sentences"],
         "mentions": tally.entities.total(),
         "entities_found": len(corpus.known.intersection(tally.entities)) + new_entities,

@@ -36,6 +36,15 @@ def test_json_is_alone_on_stdout_and_notes_go_to_stderr(kbzoo):
     assert json.loads(kbzoo("dump --part paths --json").stdout) == []
 
 
+def test_a_file_titled_with_a_name_is_about_that_entity(kbzoo):
+    Path("kb.tsv").write_text("irbesartan\ttargets\tAT1\nlosartan\tcauses\thyperkalemia\n")
+    Path("notes.md").write_text("# Irbesartan\n\nHyperkalemia is rare. Its target is AT1.")
+    Path("other.txt").write_text("Losartan is cheap.")
+    assert "by title      1 of them about one entity" in kbzoo("ingest . --workers 1").stdout
+    rows = [line.split("\t") for line in kbzoo("dump --part paths").stdout.splitlines()]
+    assert [row[0] for row in rows if row[2] == "AT1"] == ["irbesartan"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -65,6 +65,21 @@ def test_markdown_loses_its_markup_and_code(tmp_path):
     assert next(read(tmp_path, "a.md", content)).text == "Title\n\nAda saw Oslo.\n\none"
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "title"),
+    [
+        ("a.md", b"```\n# code\n```\n\n## *Ada* Quill\n\n# Oslo\n", "Ada Quill"),
+        ("a.md", b"---\ndraft: true\n---\nAda\n===\n", "Ada"),
+        ("ada.md", b"No heading.", "ada"),
+        ("ada.txt.gz", gzip.compress(b"# Oslo", mtime=0), "ada"),
+        ("ada.jsonl", b'{"text": "A poet."}', None),
+    ],
+    ids=["first heading", "front matter", "no heading", "text", "many documents"],
+)
+def test_a_title_is_the_first_heading_or_else_the_stem(tmp_path, name, content, title):
+    assert next(read(tmp_path, name, content)).title == title
+
+
 def test_markdown_keeps_the_prose_inside_html(tmp_path):
     content = b"<div><b>Ada</b> &amp; Bo<br>sing<script>x()</script></div>\n\n<!-- note -->\n\nOslo<br>Rome\n"
     assert next(read(tmp_path, "a.md", content)).text == "Ada & Bo sing\n\nOslo Rome"
