@@ -1,8 +1,8 @@
 """Which facts are held out.
 
 Each fact draws a number in [0, 1) from its ids and the seed. The lowest draws go to valid and the highest
-to test, so as a KB grows, no fact crosses between the two, and no draw that meant train comes to mean
-held out.
+to test, and neither share grows with the KB. So no fact crosses between the two, and no draw that meant
+train comes to mean held out.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ import polars as pl
 SHARE = 0.05
 MAX_HELD_OUT = 10_000  # expected facts in each part
 MIN_HELD_OUT = 3
+# A small KB validates on more than `SHARE`: probabilities need 30 facts, and a draw may fall short.
+WANTED_VALID, MAX_VALID_SHARE = 45, 0.15
 TRAIN, VALID, TEST = 0, 1, 2
 SIDES = {"train": TRAIN, "valid": VALID, "test": TEST}
 
@@ -55,10 +57,11 @@ def draws(*hashes: np.ndarray) -> np.ndarray:
 
 def drawn_sides(drawn: np.ndarray, parts: Sequence[str]) -> np.ndarray:
     """The side of each fact by its draw alone, where `parts` are those to fill."""
-    share = min(SHARE, MAX_HELD_OUT / max(len(drawn), 1))
+    count = max(len(drawn), 1)
+    share = min(SHARE, MAX_HELD_OUT / count)
     sides = np.full(len(drawn), TRAIN, np.int8)
     if "valid" in parts:
-        sides[drawn < share] = VALID
+        sides[drawn < max(share, min(MAX_VALID_SHARE, WANTED_VALID / count))] = VALID
     if "test" in parts:
         sides[drawn >= 1 - share] = TEST
     return sides

@@ -2,6 +2,7 @@ from hashlib import blake2b
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -63,7 +64,19 @@ def test_every_fact_has_one_side_and_every_id_is_trained(seed, count, entities, 
 @given(st.integers(0, 99))
 def test_a_fact_keeps_its_side_as_the_kb_grows(seed):
     facts = random_facts(seed, 1500, 40)
-    assert sides_of(facts[:700], seed)[0].items() <= sides_of(facts, seed)[0].items()
+    small, middling, large = (sides_of(facts[:count], seed)[0] for count in (500, 900, 1500))
+    assert middling.items() <= large.items()
+    assert {(side, large[fact]) for fact, side in small.items() if side != large[fact]} == {
+        ("valid", "train")
+    }
+
+
+@pytest.mark.parametrize(
+    ("count", "valid", "test"), [(100, 15, 5), (300, 45, 15), (600, 45, 30), (900, 45, 45), (2000, 100, 100)]
+)
+def test_a_small_kb_validates_on_45_facts_or_at_most_15_percent(count, valid, test):
+    evenly = (np.arange(count) + 0.5) / count
+    assert np.bincount(split.drawn_sides(evenly, BOTH)).tolist() == [count - valid - test, valid, test]
 
 
 def test_a_tiny_or_sparse_graph_stays_in_train_and_says_why():
