@@ -87,9 +87,10 @@ def settle(
     if all(np.count_nonzero(sides == SIDES[part]) >= MIN_HELD_OUT for part in parts):
         return sides, None
     if by_draw < MIN_HELD_OUT:
-        reason = f"too few facts to split: {SHARE:.0%} of {len(facts):,} is not enough to measure anything"
+        reason = f"there are too few facts to split ({len(facts):,})"
     else:
         reason = (
-            "too sparse to split: a held-out fact would leave an entity or relation nothing to learn from"
+            "the graph is too sparse to split, since a held-out fact would leave an entity or relation "
+            "nothing to learn from"
         )
     return np.full_like(sides, TRAIN), reason

@@ -36,6 +36,13 @@ def test_json_is_alone_on_stdout_and_notes_go_to_stderr(kbzoo):
     assert json.loads(kbzoo("dump --part paths --json").stdout) == []
 
 
+@pytest.mark.parametrize(("count", "reason"), [(3, "too few facts to split (3)"), (400, "too sparse")])
+def test_the_warning_that_nothing_is_held_out_is_one_sentence(kbzoo, count, reason):
+    facts = "".join(f"a{i}\tr\tb{i}\n" for i in range(count))
+    warning = kbzoo("ingest --kb -", input=facts).stderr.splitlines()[-1].removeprefix("Warning: ")
+    assert reason in warning and warning.count(":") == 1
+
+
 def test_a_file_titled_with_a_name_is_about_that_entity(kbzoo):
     Path("kb.tsv").write_text("irbesartan\ttargets\tAT1\nlosartan\tcauses\thyperkalemia\n")
     Path("notes.md").write_text("# Irbesartan\n\nHyperkalemia is rare. Its target is AT1.")
