@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 
@@ -15,6 +16,11 @@ def sorted_ids(columns: Iterable[pl.Series]) -> pl.Series:
 def number(column: str, ids: pl.Series) -> pl.Expr:
     """The position in `ids` of each value of `column`, or null."""
     return pl.col(column).cast(pl.Enum(ids), strict=False).to_physical().cast(pl.Int32)
+
+
+def rows_in(ids: pl.Series, vocabulary: pl.Series) -> np.ndarray:
+    """The position in `vocabulary` of each of `ids`, or −1."""
+    return ids.to_frame("id").select(number("id", vocabulary).fill_null(-1)).to_series().to_numpy()
 
 
 def number_facts(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series) -> pl.DataFrame:

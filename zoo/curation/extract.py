@@ -12,6 +12,7 @@ from ingest.corpus import survey
 from ingest.errors import KbzooError
 from ingest.readers.files import check_encoding
 from ingest.text.stage import TextOptions, read_text
+from ingest.vocabulary import with_ids
 from zoo.asking.explain import EVIDENCE, MENTIONS, SENTENCES, STATES
 from zoo.asking.questions import SLOTS
 from zoo.asking.statements import STATED, numbered, oriented, strengths, uses_text
@@ -129,8 +130,7 @@ def _against_kb(run: Run, facts: pl.DataFrame) -> pl.DataFrame:
 
 def _by_id(run: Run, *parts: str) -> pl.DataFrame:
     facts = pl.concat(numbered(run.dataset.triples(part)) for part in parts)
-    tables = zip(SLOTS, (run.entities, run.relations, run.entities), strict=True)
-    return pl.DataFrame({slot: table["id"].gather(facts[slot]) for slot, table in tables})
+    return with_ids(facts, run.entities["id"], run.relations["id"])
 
 
 def _pair() -> pl.Expr:

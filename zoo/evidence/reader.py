@@ -5,7 +5,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import polars as pl
 import tensorflow as tf
 
 from zoo.data import TrainingData
@@ -13,7 +12,7 @@ from zoo.facts import KnownRelations, directed
 from zoo.models.optimizer import RowAdagrad
 from zoo.models.path_encoders import ConvEncoder
 from zoo.models.scorer import Tensor
-from zoo.path_vocabulary import UNKNOWN, token_ids
+from zoo.path_vocabulary import UNKNOWN
 from zoo.stream import stream
 
 BATCH, SLICE = 256, 4096
@@ -38,11 +37,6 @@ class PathReader(keras.Model):
         """`[paths, directed relations]`, a slice at a time."""
         for start in range(0, len(tokens), SLICE):
             yield tf.sigmoid(self.call(tf.constant(tokens[start : start + SLICE]))).numpy()
-
-    def probability_of(self, paths: pl.Series, words: pl.Series, relation: np.ndarray) -> np.ndarray:
-        """The probability that each path states its own directed `relation`."""
-        slices = zip(self.probabilities(token_ids(paths, words)), range(0, len(paths), SLICE), strict=True)
-        return np.concatenate([p[np.arange(len(p)), relation[start : start + SLICE]] for p, start in slices])
 
 
 def fit_reader(data: TrainingData, seed: int) -> PathReader:

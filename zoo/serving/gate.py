@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from ingest.readers.facts import SLOTS
+from ingest.vocabulary import number_facts, rows_in
 from zoo.facts import GONE, IDS, KnownAnswers, directed
 from zoo.ranking import Ranker, chunks
 from zoo.run import Run
@@ -51,7 +52,7 @@ def compare(run: Run, version: Path) -> Comparison:
     count = run.sizes.relations
     questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
     known = KnownAnswers(np.unique(np.concatenate([run.given, _numbered(run, theirs)]), axis=0), count)
-    their_column = _rows(run.entities["id"], their_entities).fill_null(-1).to_numpy()
+    their_column = rows_in(run.entities["id"], their_entities)
     scores, servable = tf.function(run.predictor.scores, [IDS, IDS], autograph=False), Servable(version)
 
     # Both models' scores go through the ranker of `evaluate`, with the entities that only we know left out.
@@ -87,12 +88,7 @@ def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Ser
     ).join(seen, on=SLOTS, how="anti", maintain_order="left")
 
 
-def _rows(ids: pl.Series, vocabulary: pl.Series) -> pl.Series:
-    return ids.cast(pl.Enum(vocabulary), strict=False).to_physical().cast(pl.Int32)
-
-
 def _numbered(run: Run, facts: pl.DataFrame) -> np.ndarray:
     """Those of `facts` whose ids the run has, as its row numbers."""
-    tables = run.entities, run.relations, run.entities
-    rows = pl.DataFrame([_rows(facts[slot], table["id"]) for slot, table in zip(SLOTS, tables, strict=True)])
+    rows = number_facts(facts, run.entities["id"], run.relations["id"])
     return rows.drop_nulls().to_numpy().reshape(-1, 3)

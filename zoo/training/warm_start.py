@@ -8,6 +8,7 @@ import polars as pl
 
 from ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from ingest.errors import KbzooError
+from ingest.vocabulary import rows_in
 from zoo.facts import is_among
 from zoo.models.model import KnowledgeModel
 from zoo.models.table import Table
@@ -26,15 +27,10 @@ def inherited_settings(earlier: Run, overrides: dict[str, Any]) -> dict[str, Any
     return {**shape, "text_evidence": earlier.settings.text_evidence, **overrides}
 
 
-def new_rows(old: pl.Series, new: pl.Series) -> np.ndarray:
-    """For each of `old`, its row in `new`, or −1."""
-    return old.cast(pl.Enum(new), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-
-
 def renumbered(triples: np.ndarray, source: Dataset, target: Dataset) -> np.ndarray:
     """Those of `source`'s `triples` whose names `target` has, in its numbering."""
     entities, relations = (
-        new_rows(source.column(t, "id"), target.column(t, "id")) for t in ("entities", "relations")
+        rows_in(source.column(t, "id"), target.column(t, "id")) for t in ("entities", "relations")
     )
     moved = np.stack([entities[triples[:, 0]], relations[triples[:, 1]], entities[triples[:, 2]]], axis=1)
     return moved[(moved >= 0).all(axis=1)]
@@ -62,8 +58,8 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
 def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Series) -> None:
     """Copy into `model` the rows of the entities, relations, words and pairs that it shares with `earlier`."""
     old = earlier.model
-    entities = new_rows(earlier.entities["id"], dataset.column("entities", "id"))
-    relations = new_rows(earlier.relations["id"], dataset.column("relations", "id"))
+    entities = rows_in(earlier.entities["id"], dataset.column("entities", "id"))
+    relations = rows_in(earlier.relations["id"], dataset.column("relations", "id"))
     if model.reciprocal:
         relations = np.append(relations, np.where(relations < 0, -1, relations + model.relation_count))
     _copy(old.entities, model.entities, entities)
@@ -75,7 +71,7 @@ def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Se
             if whole_paths
             else [earlier.words, words]
         )
-        rows = new_rows(*names)
+        rows = rows_in(*names)
         _copy(old.encoder.words, model.encoder.words, np.append([0, 1], np.where(rows < 0, -1, rows + 2)))
         for source, target in zip(old.encoder.dense_weights, model.encoder.dense_weights, strict=True):
             target.assign(source)
