@@ -113,6 +113,34 @@ def test_a_preset_trial_that_ran_out_of_time_is_tried_again(clubs_dataset, scrip
     assert found.settings == {name: getattr(preset, name) for name in found.settings}
 
 
+def test_a_preset_that_diverges_late_has_no_mrr(clubs_dataset, scripted, tmp_path, monkeypatch):
+    class Diverging(tuning.EmbeddingFit):
+        def run(self, callbacks):
+            super().run(callbacks)
+            if self.mrr == 0.9:
+                raise kbzoo.KbzooError("the loss became nan")
+
+    monkeypatch.setattr(tuning, "EmbeddingFit", Diverging)
+    scripted += [0.9, 0.5]
+    found = kbzoo.tune(clubs_dataset, time=600, trials=2, out=tmp_path / "t.toml", epochs=1)
+    assert (found.preset_mrr, found.valid_mrr) == (None, 0.5)
+
+
+def test_a_killed_trial_steers_the_search_no_more_than_one_out_of_time(clubs_dataset, scripted, tmp_path):
+    def search(name, seconds, mrrs):
+        scripted[:] = mrrs
+        return kbzoo.tune(clubs_dataset, time=seconds, trials=len(mrrs), out=tmp_path / name, epochs=1)
+
+    earlier, later = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6], [0.7, 0.8, 0.9]
+    for name in ("killed.toml", "late.toml"):
+        search(name, 600, earlier)
+    search("late.toml", 1, [0.6])
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(tuning.EmbeddingFit, "run", lambda *_: sys.exit())
+        search("killed.toml", 600, [0.6])
+    assert search("killed.toml", 600, later).trials.rows() == search("late.toml", 600, later).trials.rows()
+
+
 def test_terms_that_a_model_lacks_are_not_searched():
     space = tuning.search_space(Settings(model="rotate", dimension=64, learning_rate=0.123), {"negatives": 8})
     assert space.keys() == {"learning_rate", "negative_power", "dimension", "batch_size"}
