@@ -113,7 +113,7 @@ def test_validation_is_carved_from_train_whatever_the_test_holds(corpus):
         dataset = ingest(corpus({"train.tsv": GRID[10:], "test.tsv": test}))
         built.append([dataset.table(name).rows() for name in ("entities", "train", "valid")])
     assert built[0] == built[1]
-    assert 5 < len(part("valid")) < 40
+    assert 25 < len(part("valid")) < 65
     assert sorted(part("train") + part("valid")) == sorted(GRID[10:])
 
 
