@@ -56,7 +56,7 @@ def discover(
         found = found.filter((pl.col("kind") != "inferred") | (pl.col("score") >= _least_score(run)))
     implied = implications(run.given, run.relations["name"])
     found = found.with_columns(restates=restated(_triples(found), run.given, implied, run.sizes.relations))
-    return _described(run, _ordered(found, gaps, implied).head(top))
+    return _described(run, _ordered(found, gaps, implied, run.predictor.features is not None).head(top))
 
 
 def _rows(table: pl.DataFrame, kind: str, chosen: str | Sequence[str]) -> np.ndarray:
@@ -114,13 +114,18 @@ def _least_score(run: Run) -> float:
     return float(noise + ABOVE_NOISE * (true - noise))
 
 
-def _ordered(found: pl.DataFrame, gaps: Gaps, implied: pl.DataFrame) -> pl.DataFrame:
-    """Best first, with one answer where there can be only one, and with repetition counting less."""
+def _ordered(found: pl.DataFrame, gaps: Gaps, implied: pl.DataFrame, weighs_sentences: bool) -> pl.DataFrame:
+    """Best first, with one answer where there can be only one, and with repetition counting less.
+
+    `weighs_sentences` is whether a probability already allows for the sentences about its pair.
+    """
 
     def by(worth: pl.Expr) -> pl.DataFrame:
         return found.with_columns(worth=worth).sort("worth", descending=True, maintain_order=True)
 
     belief = pl.coalesce("probability", pl.max_horizontal("share", "stated"))
+    if not weighs_sentences:
+        belief = pl.max_horizontal(belief, "stated")
     # Of a question's probable answers, the one that leads the others is likeliest to be the missing one.
     lead = (pl.col("share") + 0.2 * pl.col("stated") ** 2 + 0.01).sqrt()
     found = by(belief * pl.col("missing") * lead)

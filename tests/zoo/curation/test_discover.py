@@ -109,3 +109,14 @@ def test_the_command_writes_a_new_file_and_never_replaces_one(untidy_run, tmp_pa
     (tmp_path / "new.csv").write_text("reviewed")
     assert "will not replace" in CliRunner().invoke(cli.main, command).stderr
     assert (tmp_path / "new.csv").read_text() == "reviewed"
+
+
+def test_without_pair_evidence_a_stated_fact_leads_however_improbable(make_dataset, clubs, tmp_path):
+    knows = "[XXX]:<-nsubj>:knows:<dobj>:[YYY]"
+    pairs = [(subject, object) for subject, relation, object in clubs[60:] if relation == "knows"]
+    paths = [(subject, knows, object, 1) for subject, object in [*pairs, ("p0", "p1")]]  # of two clubs
+    dataset = make_dataset(train=clubs[60:], valid=clubs[:60], paths=paths)
+    run = kbzoo.fit(dataset, out=tmp_path / "run", export=False, evidence=False, epochs=15)
+    best = kbzoo.discover(run, relation="knows", top=1).row(0, named=True)
+    assert (best["subject"], best["object"], best["kind"]) == ("p0", "p1", "stated")
+    assert best["probability"] < 0.1
