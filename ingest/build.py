@@ -138,9 +138,7 @@ def _assemble(
     else:
         relation_ids, splits, text, unsplit_reason = text_graph.facts_from_text(text, ids, seed)
     if unsplit_reason:
-        logger.warning(
-            "Nothing was held out of train, so there is nothing to measure it by: %s", unsplit_reason
-        )
+        logger.warning("No facts were held out to measure a fit by, because %s", unsplit_reason)
     # A names file may name relations too, unless their ids are also entities', as small numbers are.
     shared = inputs.names_for("names").filter(~pl.col("id").is_in(ids.implode()))
     relation_names = pl.concat([inputs.names_for("relation_names"), shared, inputs.names_for("labels")])

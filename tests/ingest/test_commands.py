@@ -40,7 +40,7 @@ def test_json_is_alone_on_stdout_and_notes_go_to_stderr(kbzoo):
 def test_the_warning_that_nothing_is_held_out_is_one_sentence(kbzoo, count, reason):
     facts = "".join(f"a{i}\tr\tb{i}\n" for i in range(count))
     warning = kbzoo("ingest --kb -", input=facts).stderr.splitlines()[-1].removeprefix("Warning: ")
-    assert reason in warning and warning.count(":") == 1
+    assert reason in warning and ":" not in warning
 
 
 def test_a_file_titled_with_a_name_is_about_that_entity(kbzoo):
