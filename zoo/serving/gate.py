@@ -57,10 +57,18 @@ def compare(run: Run, version: Path) -> Comparison:
 
     # Both models' scores go through the ranker of `evaluate`, with the entities that only we know left out.
     matrix = tf.Variable(tf.zeros([0, run.sizes.entities]), shape=[None, run.sizes.entities], trainable=False)
-    ranker = Ranker(lambda entity, relation: matrix.read_value(), known, run.sizes.entities)
+    scored = tf.Variable(tf.zeros([0, 2], tf.int32), shape=[None, 2], trainable=False)
+
+    def looked_up(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        """The ranker asks in an order of its own, and each question once."""
+        same = tf.reduce_all(tf.stack([entity, relation], axis=1)[:, None] == scored.read_value(), axis=2)
+        return tf.gather(matrix.read_value(), tf.argmax(same, axis=1))
+
+    ranker = Ranker(looked_up, known, run.sizes.entities)
 
     def ranked(chunk: np.ndarray, values: np.ndarray) -> np.ndarray:
         matrix.assign(np.where(their_column >= 0, values, np.float32(GONE)))
+        scored.assign(chunk[:, :2])
         return ranker(chunk)
 
     ranks = []
