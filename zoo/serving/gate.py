@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from ingest.readers.facts import SLOTS
+from ingest.vocabulary import number_facts, rows_in
 from zoo.facts import GONE, IDS, KnownAnswers, directed
 from zoo.ranking import Ranker, chunks
 from zoo.run import Run
@@ -51,15 +52,23 @@ def compare(run: Run, version: Path) -> Comparison:
     count = run.sizes.relations
     questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
     known = KnownAnswers(np.unique(np.concatenate([run.given, _numbered(run, theirs)]), axis=0), count)
-    their_column = _rows(run.entities["id"], their_entities).fill_null(-1).to_numpy()
+    their_column = rows_in(run.entities["id"], their_entities)
     scores, servable = tf.function(run.predictor.scores, [IDS, IDS], autograph=False), Servable(version)
 
     # Both models' scores go through the ranker of `evaluate`, with the entities that only we know left out.
     matrix = tf.Variable(tf.zeros([0, run.sizes.entities]), shape=[None, run.sizes.entities], trainable=False)
-    ranker = Ranker(lambda entity, relation: matrix.read_value(), known, run.sizes.entities)
+    scored = tf.Variable(tf.zeros([0, 2], tf.int32), shape=[None, 2], trainable=False)
+
+    def looked_up(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        """The ranker asks in an order of its own, and each question once."""
+        same = tf.reduce_all(tf.stack([entity, relation], axis=1)[:, None] == scored.read_value(), axis=2)
+        return tf.gather(matrix.read_value(), tf.argmax(same, axis=1))
+
+    ranker = Ranker(looked_up, known, run.sizes.entities)
 
     def ranked(chunk: np.ndarray, values: np.ndarray) -> np.ndarray:
         matrix.assign(np.where(their_column >= 0, values, np.float32(GONE)))
+        scored.assign(chunk[:, :2])
         return ranker(chunk)
 
     ranks = []
@@ -87,12 +96,7 @@ def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Ser
     ).join(seen, on=SLOTS, how="anti", maintain_order="left")
 
 
-def _rows(ids: pl.Series, vocabulary: pl.Series) -> pl.Series:
-    return ids.cast(pl.Enum(vocabulary), strict=False).to_physical().cast(pl.Int32)
-
-
 def _numbered(run: Run, facts: pl.DataFrame) -> np.ndarray:
     """Those of `facts` whose ids the run has, as its row numbers."""
-    tables = run.entities, run.relations, run.entities
-    rows = pl.DataFrame([_rows(facts[slot], table["id"]) for slot, table in zip(SLOTS, tables, strict=True)])
+    rows = number_facts(facts, run.entities["id"], run.relations["id"])
     return rows.drop_nulls().to_numpy().reshape(-1, 3)
