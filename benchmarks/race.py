@@ -28,6 +28,16 @@ evaluate, started = kbzoo.evaluate, time.perf_counter()
 evaluate(sys.argv[1])
 print(time.perf_counter() - started)
 """
+_RANK = """
+import sys, time, kbzoo
+kbzoo.evaluate
+from zoo.facts import KnownAnswers, directed
+from zoo.ranking import Ranker, rank_metrics
+started, run = time.perf_counter(), kbzoo.open_run(sys.argv[1])
+ranker = Ranker(run.model.score, KnownAnswers(run.given, run.sizes.relations), run.sizes.entities)
+rank_metrics(ranker(directed(run.dataset.triples("test"), run.sizes.relations)))
+print(time.perf_counter() - started)
+"""
 Curve = list[tuple[float, float]]  # seconds, validation MRR
 
 
@@ -97,7 +107,8 @@ def race_evaluation(dataset: Dataset, pythons: dict[str, Path], limit: float) ->
     folder, times = dataset.folder.parent, {}
     options = ("--no-evidence", "--no-export", "--epochs=1", "--set=dimension=256", "--out=run")
     cli(folder, "fit", dataset.folder, *options)
-    ours = float(python("-c", _EVALUATE, folder / "run").output)
+    programs = {"filtered ranking": _RANK, "the same; ours also classifies": _EVALUATE}
+    ours = {what: float(python("-c", program, folder / "run").output) for what, program in programs.items()}
     for name, interpreter in pythons.items():
         with rival(name, interpreter, dataset, PEERS[name]["always"] | PEERS[name]["evaluation"]) as peer:
             next(peer.epochs(3600))
@@ -108,7 +119,7 @@ def race_evaluation(dataset: Dataset, pythons: dict[str, Path], limit: float) ->
         )
     show(
         (dataset.folder.name, "kbzoo", *times, "ratio"),
-        [("filtered evaluation", f"{ours:.1f} s", *times.values(), f"{limit / ours:.1f}×")],
+        ((what, f"{time:.1f} s", *times.values(), f"{limit / time:.1f}×") for what, time in ours.items()),
     )
 
 

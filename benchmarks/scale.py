@@ -21,6 +21,7 @@ import polars as pl
 from benchmarks.generated import generated_facts, generated_text
 from benchmarks.measure import DATA, Cost, cli, facts_only, show
 from ingest.dataset import Dataset
+from ingest.text.pipeline import find_pipeline
 
 Rows = Iterator[tuple[str, Cost]]
 
@@ -69,7 +70,11 @@ def documents(data: Path, folder: Path) -> Rows:
     lines = (corpus / "corpus.jsonl").read_text("utf-8").splitlines(keepends=True)
     for step in (10, 1):
         (folder / "corpus.jsonl").write_text("".join(lines[::step]), "utf-8")
-        facts = f"--kb={corpus / 'train.tsv'}", f"--names={corpus / 'names.tsv'}"
+        facts = (
+            f"--kb={corpus / 'train.tsv'}",
+            f"--names={corpus / 'names.tsv'}",
+            f"--pipeline={find_pipeline(None).folder}",
+        )
         cost = cli(
             folder, "ingest", "corpus.jsonl", *facts, "--json", "--workers=2", KBZOO_CACHE=f"{folder}/{step}"
         )

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
+import polars as pl
 
 import kbzoo
 from benchmarks.measure import cli, show
+from ingest.text.pipeline import find_pipeline
 
 Timings = Iterator[tuple[str, float]]
 
@@ -26,9 +28,10 @@ def second_call(call: Callable[[], object]) -> float:
 
 def timings(corpus: Path, folder: Path) -> Timings:
     yield "`--help`", cli(folder, "--help").seconds
+    pipeline = f"--pipeline={find_pipeline(None).folder}"
     yield (
-        "`ingest`, empty parse cache",
-        cli(folder, "ingest", corpus, KBZOO_CACHE=str(folder / "cache")).seconds,
+        "`ingest`, empty cache",
+        cli(folder, "ingest", corpus, pipeline, KBZOO_CACHE=str(folder / "cache")).seconds,
     )
     yield "`fit --epochs 1`", cli(folder, "fit", "--epochs=1").seconds
     dump = cli(folder, "dump", "--part=test")
@@ -49,13 +52,17 @@ def timings(corpus: Path, folder: Path) -> Timings:
         ("`discover`", "discover"),
         ("`extract`, 100 sentences", "extract", "runs", "news.txt"),
         ("`paths`", "paths"),
-        ("`embeddings`", "embeddings", "--out=vectors.tsv"),
+        (
+            "`embeddings`",
+            "embeddings",
+        ),
         ("`report`", "report"),
         ("`export`", "export"),
     ):
         yield label, cli(folder, *arguments).seconds
+    one = pl.DataFrame({"subject": subject, "relation": relation, "object": object})
     yield "`kbzoo.predict`", second_call(lambda: kbzoo.predict(run, subject=subject, relation=relation))
-    yield "`kbzoo.score`, one fact", second_call(lambda: kbzoo.score(run, [(subject, relation, object)]))
+    yield "`kbzoo.score`, one fact", second_call(lambda: kbzoo.score(run, one))
 
     from zoo.serving.servable import Servable
 

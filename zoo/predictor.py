@@ -8,7 +8,7 @@ import tensorflow as tf
 from zoo.evidence.features import PairFeatures
 from zoo.evidence.term import EvidenceTerm
 from zoo.facts import KnownRelations, cells_of
-from zoo.judge import TRIPLES, Judge
+from zoo.judge import SLICE, TRIPLES, Judge
 from zoo.models.model import KnowledgeModel
 
 Arrays = Mapping[str, np.ndarray]
@@ -64,11 +64,8 @@ class Predictor:
 
     def judge_facts(self, triples: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The `[B]` scores and probabilities of `[B, 3]` facts."""
-        return (
-            self.judge(tf.convert_to_tensor(triples))
-            if tf.executing_eagerly()
-            else self._traced_judge(triples)
-        )
+        few = tf.executing_eagerly() and len(triples) <= SLICE  # quicker done than traced
+        return self.judge(tf.convert_to_tensor(triples)) if few else self._traced_judge(triples)
 
 
 def assemble(

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from ingest.errors import KbzooError
-from zoo.facts import IDS, KnownAnswers
+from zoo.facts import IDS, KnownAnswers, leave_out
 from zoo.keyset import key
 
 # (entity [B], directed relation [B]) -> scores [B, entities]
@@ -41,13 +41,14 @@ class Ranker:
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
             distinct, which = tf.unique(key(entity, relation, 2**31))  # repeated questions are scored once
             first = tf.math.unsorted_segment_min(tf.range(tf.size(which)), which, tf.size(distinct))
-            scores = tf.gather(score_all(tf.gather(entity, first), tf.gather(relation, first)), which)
-            target = tf.gather(scores, answer, batch_dims=1)
-            cells = known.cells(entity, relation)
-            cells = tf.boolean_mask(cells, cells[:, 1] != tf.gather(answer, cells[:, 0]))
-            filtered = _ahead(tf.gather_nd(scores, cells), tf.gather(target, cells[:, 0]))
-            filtered = tf.math.unsorted_segment_sum(filtered, cells[:, 0], tf.size(answer))
-            return _count_ahead(scores, target) - filtered + 0.5  # the answer tied with itself
+            asked = tf.gather(entity, first), tf.gather(relation, first)
+            scores, own = score_all(*asked), tf.stack([which, answer], axis=1)
+            target = tf.gather_nd(scores, own)
+            with tf.control_dependencies([target]):  # so that the scores are changed in place
+                rivals = leave_out(scores, known.cells(*asked))
+            return (
+                1 + _count_ahead(tf.gather(rivals, which), target) - _ahead(tf.gather_nd(rivals, own), target)
+            )
 
         self.rank = rank
 

@@ -18,7 +18,7 @@ CSV_ESCAPED = r'^"[^"]*(""[^"]*)+"$'
 _BATCH = 100_000
 _SEPARATORS = ("\t", ";", ",", "|")  # rarest inside a value first
 _QUOTED_VALUE = re.compile(r'(?<![^\n\t;,|])"(?:[^"]|"")*"(?![^\n\t;,|])')
-_ALL_QUOTED = re.compile(r'"([^"]|"")*"(\t("([^"]|"")*"|[-+.\d]*))*')
+_ALL_QUOTED = re.compile(r'"([^"]|"")*"(\t("([^"]|"")*"|[-+.\d]*))+')
 
 
 def read_cells(path: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
@@ -70,7 +70,7 @@ def _separator(sample: Sequence[str], columns: Columns, is_csv: bool) -> str:
     def merit(separator: str) -> tuple[bool, int]:
         rows = [re.sub(r'"[^"]*"', "q", line).split(separator) for line in sample]
         headed = any(columns.header(line.split(separator)) for line in sample[:20])
-        return headed, sum(len(row) >= needed for row in rows)
+        return headed, sum(len(row) - row.count("") >= needed for row in rows)
 
     best = max(_SEPARATORS, key=merit)
     headed, enough = merit(best)

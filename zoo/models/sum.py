@@ -16,6 +16,7 @@ class Sum(Scorer):
         self.parts = list(parts)
         self.uses_pairs = any(part.uses_pairs for part in parts)
         self.contexts = max(part.contexts for part in parts)
+        self.built = True
 
     @property
     def relation_width(self) -> int:

@@ -260,4 +260,7 @@ def test_what_is_written_is_read_back(read, facts, separator, header, end):
         text.writelines("\t".join(row) + end for row in rows)
     else:
         csv.writer(text, delimiter=separator, lineterminator=end).writerows(rows)
+    # A file that another separator also splits in three, on every line, is ambiguous.
+    for other in {";", ",", "|"} - {separator}:
+        assume(any(line.count(other) < 2 for line in text.getvalue().splitlines()))
     assert read(text.getvalue(), "kb.tsv" if separator == "\t" else "kb.csv") == facts
