@@ -20,7 +20,7 @@ from ingest.dataset import Dataset, write_tables
 from zoo.quiet import import_tensorflow
 
 TARGETS = {"fb15k-237": (0.31, 0.33), "wn18rr": (0.44,)}
-BUDGETS = (4, 4.5, 5, 5.5, 6, 6.5, 7, 8, 9, 10, 12, 15, 20, 30, 60)
+BUDGETS = (3.5, 3.75, 4, 4.25, 4.5, 5, 5.5, 6, 6.5, 7, 8, 9, 10, 12, 15, 20, 30, 60)
 PEERS = tomllib.loads((Path(__file__).parent / "peers/settings.toml").read_text())
 _EVALUATE = """
 import sys, time, kbzoo

@@ -12,7 +12,7 @@ MEMBERS = 4
 HIDDEN = 32
 BATCH = 128
 RATE = 0.012
-PASSES = 20
+PASSES, MOST_STEPS = 20, 1500
 # The precision of each weight's Gaussian prior, whose pull fades as the rows grow in number.
 DECAY = {"hidden": 5.0, "bias": 0.0, "relation": 5.0, "output": 5.0, "linear": 2.0, "offset": 0.0}
 
@@ -45,7 +45,13 @@ class Committee:
 
 
 def fit_committee(
-    features: np.ndarray, relation: np.ndarray, relation_count: int, fact: np.ndarray, loss: Loss, seed: int
+    features: np.ndarray,
+    relation: np.ndarray,
+    relation_count: int,
+    fact: np.ndarray,
+    loss: Loss,
+    seed: int,
+    most_steps: int = MOST_STEPS,
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Fit each member without the rows of one fold of `fact`.
 
@@ -76,7 +82,7 @@ def fit_committee(
     data, relations = tf.constant(features), tf.constant(relation)
     unseen = tf.one_hot(fact % MEMBERS, MEMBERS)
 
-    steps, flat = int(np.clip(PASSES * count / BATCH, 150, 1500)), keras.Variable(start)
+    steps, flat = int(np.clip(PASSES * count / BATCH, 150, most_steps)), keras.Variable(start)
     optimizer = keras.optimizers.Adam(
         keras.optimizers.schedules.PolynomialDecay(RATE, steps, 0.0), beta_2=0.99
     )

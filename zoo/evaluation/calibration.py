@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.committee import fit_committee
+from zoo.committee import MOST_STEPS, fit_committee
 from zoo.facts import GONE, IDS, KnownAnswers, answers_per_question, directed, is_among, leave_out
 from zoo.judge import SLICE, TRIPLES
 from zoo.predictor import Predictor
@@ -14,20 +14,23 @@ HEAVIEST = 100  # a sample's weight. Larger ones would be exact far below 1%, an
 TOP, DEPTH, DRAWS = 8, 64, 4
 
 
-def most_facts(entity_count: int) -> int:
+def most_facts(entity_count: int, effort: float) -> int:
     """How many validation facts are used. Each costs a ranking of all entities."""
-    return int(np.clip(1e9 / entity_count, 1000, 6000))
+    return int(max(effort * min(1e9 / entity_count, 6000), 1000))
 
 
 def fit_calibration(
-    predictor: Predictor, valid: np.ndarray, false: np.ndarray, seed: int
+    predictor: Predictor, valid: np.ndarray, false: np.ndarray, seed: int, effort: float = 1.0
 ) -> dict[str, np.ndarray]:
-    """Against the user's `false` facts if there are enough, else the model's own wrong answers."""
+    """Against the user's `false` facts if there are enough, else the model's own wrong answers.
+
+    An `effort` below 1 cuts the facts and the steps to that share.
+    """
     if len(valid) < MIN_FACTS:
         return {}
     rng, model = np.random.default_rng(seed), predictor.model
     true = np.concatenate([predictor.train, valid])
-    facts = rng.permutation(valid)[: most_facts(model.entity_count)]
+    facts = rng.permutation(valid)[: most_facts(model.entity_count, effort)]
     if len(false) >= MIN_FACTS:
         wrong = rng.permutation(false)[: max(len(false) * len(facts) // len(valid), MIN_FACTS)]
         weights = np.ones(len(wrong))
@@ -51,7 +54,8 @@ def fit_calibration(
     describe = tf.function(predictor.judge.describe, input_signature=[TRIPLES], autograph=False)
     features = np.concatenate([describe(part) for part in np.array_split(triples, len(triples) // SLICE + 1)])
     folds = rng.permutation(len(triples))
-    return fit_committee(features[:, None], triples[:, 1], model.relation_count, folds, loss, seed)[0]
+    steps = int(effort * MOST_STEPS)
+    return fit_committee(features[:, None], triples[:, 1], model.relation_count, folds, loss, seed, steps)[0]
 
 
 def _wrong_answers(

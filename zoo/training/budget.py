@@ -48,12 +48,17 @@ def _free_memory() -> float:
     return float(min(free))
 
 
+def calibration_effort(settings: Settings) -> float:
+    """Probabilities would take a large part of a budget of seconds, so there they get less."""
+    return min(max((settings.time or 30) / 30, 0.2), 1)
+
+
 def seconds_after_training(data: TrainingData, settings: Settings, test_count: int) -> float:
     """An estimate, from two cores, for fitting evidence and probabilities, evaluating and exporting."""
     entities, valid = data.entity_count, len(data.valid)
     ranking = entities * (settings.dimension * 3.5e-12 + 1e-9)
-    questions = 2 * test_count + min(valid, calibration.most_facts(entities))
+    questions = 2 * test_count + min(valid, calibration.most_facts(entities, calibration_effort(settings)))
     if not settings.evidence:
-        return 2 + questions * ranking
+        return 1.2 + calibration_effort(settings) + questions * ranking
     questions += 3 * min(valid, term.most_facts(entities))  # both ways, and half as much again to fit
     return 7 + questions * (ranking + entities * 2e-9 + 2.5e-4)

@@ -49,7 +49,7 @@ class EmbeddingFit:
         with devices.scope():
             self.model = build_model(settings, self.sizes, settings.scale)
             # The loss is a mean over the facts' two directions.
-            optimizer = RowAdagrad(settings.learning_rate, l2=settings.l2 / (2 * len(data.train)))
+            optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.train)))
             optimizer.build(self.model.trainable_weights)
         if len(pairs):
             self.model.pair_keys.fill(pairs)

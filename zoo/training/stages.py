@@ -123,9 +123,8 @@ class Stages:
                 predictor.add_evidence(features, term.arrays)
         elif self.settings.evidence:
             log.info("Evidence is left out: it needs %d validation facts", MIN_EVIDENCE_FACTS)
-        predictor.calibrate(
-            fit_calibration(predictor, data.valid, self.dataset.triples("valid_negatives"), seed)
-        )
+        false, effort = self.dataset.triples("valid_negatives"), budget.calibration_effort(self.settings)
+        predictor.calibrate(fit_calibration(predictor, data.valid, false, seed, effort))
 
     def refit_on_everything(self) -> None:
         """Train anew on every split for as long as validation found best, keeping what it fitted."""

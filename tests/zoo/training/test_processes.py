@@ -109,6 +109,8 @@ import sys; sys.path.insert(0, {str(CLI.parent)!r})
 import cli, kbzoo, keras, numpy as np, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import zoo.models.optimizer
+zoo.models.optimizer.WORTH_COMPILING = 0  # as for a large graph
 
 class SameOnBoth(keras.callbacks.Callback):
     def on_train_end(self, logs=None):

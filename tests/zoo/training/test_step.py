@@ -4,6 +4,7 @@ from collections import Counter
 
 import keras
 import numpy as np
+import polars as pl
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
@@ -63,7 +64,9 @@ def test_with_all_entities_as_negatives_loss_and_gradients_are_the_full_softmax_
         np.testing.assert_allclose(tf.convert_to_tensor(sparse), dense, atol=1e-4)
 
 
-def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update():
+@pytest.mark.parametrize("compiled_above", [0, 10**9])
+def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update(compiled_above, monkeypatch):
+    monkeypatch.setattr("zoo.models.optimizer.WORTH_COMPILING", compiled_above)
     rng = np.random.default_rng(0)
     expected, squares = rng.normal(size=(6, 3)), np.zeros((6, 3))
     table, optimizer = keras.Variable(np.float32(expected)), kbzoo.RowAdagrad(0.3)
@@ -79,10 +82,24 @@ def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update():
 
 def test_a_row_pays_the_l2_of_the_steps_that_missed_it():
     table, optimizer = keras.Variable([[2.0], [2.0]]), kbzoo.RowAdagrad(0.0, l2=0.5)
-    for row in (0, 0, 1):
-        optimizer.apply_gradients([(tf.IndexedSlices(tf.zeros((1, 1)), tf.constant([row]), (2, 1)), table)])
+    for row in (0, 0, 1):  # a row that is named twice pays once
+        optimizer.apply_gradients(
+            [(tf.IndexedSlices(tf.zeros((2, 1)), tf.constant([row, row]), (2, 1)), table)]
+        )
     # The gradient of 0.5 w² is 2: twice for the first row, and three steps' worth at once for the second.
     assert optimizer.squares[0].numpy().ravel().tolist() == [2**2 + 2**2, 6**2]
+
+
+def test_a_whole_number_is_a_learning_rate(clubs_dataset):
+    data = TrainingData.of(clubs_dataset)
+    fit = EmbeddingFit(data, choose_settings(data, {"learning_rate": 1}), Devices())
+    assert float(fit.trainer.optimizer.learning_rate) == 1
+
+
+def test_a_brief_budget_drops_the_relation_loss_of_a_dense_graph():
+    facts = np.random.default_rng(0).integers(0, [3000, 200, 3000], (100_000, 3), np.int32)
+    data = TrainingData(3000, 200, facts, facts[:0], facts[:0], pl.Series(dtype=pl.String))
+    assert [choose_settings(data, {"time": time}).relation_weight for time in (5, 100, None)] == [0, 1, 1]
 
 
 def op_types(function):
