@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import kbzoo
 from benchmarks.measure import DATA, cli, facts_only, python, show
@@ -132,8 +133,10 @@ def plot(races: dict[str, dict[str, list[Curve]]], file: Path) -> None:
         for target in TARGETS[corpus]:
             axes.axhline(target, color="grey", linestyle=":", linewidth=1)
         axes.set(title=corpus, xscale="log", xlabel="seconds", ylabel="validation MRR")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 4, 6)))
         axes.xaxis.set_major_formatter("{x:.0f}")
-        axes.legend(loc="lower right")
+        axes.minorticks_off()
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(file, dpi=100)
 
 
