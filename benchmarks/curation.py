@@ -13,6 +13,7 @@ import click
 import polars as pl
 
 import kbzoo
+from benchmarks.measure import DATA
 from ingest.dataset import SPLITS
 from ingest.readers.facts import SLOTS, read_facts
 from ingest.text.stage import TextOptions
@@ -69,7 +70,7 @@ def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, i
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@DATA
 @click.option("--epochs", type=int, help="[default: as `fit`]")
 @click.option("--dimension", type=int, help="[default: as `fit`]")
 def main(data: Path, **settings: int | None) -> None:

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
-import polars as pl
 
 import kbzoo
 from benchmarks.measure import cli, show
 from ingest.text.pipeline import find_pipeline
+from ingest.vocabulary import with_ids
 
 Timings = Iterator[tuple[str, float]]
 
@@ -38,12 +38,8 @@ def timings(corpus: Path, folder: Path) -> Timings:
     yield "`dump`", dump.seconds
     (folder / "facts.tsv").write_text(dump.output, "utf-8")
     run = kbzoo.open_run(folder / "runs")
-    fact = run.dataset.triples("test")[0]
-    subject, relation, object = (
-        run.entities["id"][int(fact[0])],
-        run.relations["id"][int(fact[1])],
-        run.entities["id"][int(fact[2])],
-    )
+    one = with_ids(run.dataset.table("test").head(1), run.entities["id"], run.relations["id"])
+    subject, relation, object = one.row(0)
     (folder / "news.txt").write_text("\n".join(run.dataset.column("sentences", "text")[:100]), "utf-8")
     for label, *arguments in (
         ("`evaluate`", "evaluate"),
@@ -52,15 +48,11 @@ def timings(corpus: Path, folder: Path) -> Timings:
         ("`discover`", "discover"),
         ("`extract`, 100 sentences", "extract", "runs", "news.txt"),
         ("`paths`", "paths"),
-        (
-            "`embeddings`",
-            "embeddings",
-        ),
+        ("`embeddings`", "embeddings"),
         ("`report`", "report"),
         ("`export`", "export"),
     ):
         yield label, cli(folder, *arguments).seconds
-    one = pl.DataFrame({"subject": subject, "relation": relation, "object": object})
     yield "`kbzoo.predict`", second_call(lambda: kbzoo.predict(run, subject=subject, relation=relation))
     yield "`kbzoo.score`, one fact", second_call(lambda: kbzoo.score(run, one))
 
@@ -89,13 +81,9 @@ def main(corpora: tuple[Path, ...]) -> None:
             columns.append(dict(timings(corpus, Path(folder))))
 
     def cell(seconds: float) -> str:
-        return (
-            f"{seconds:.1f} s"
-            if seconds >= 0.2
-            else f"{1e3 * seconds:.2g} ms"
-            if seconds < 0.01
-            else f"{1e3 * seconds:.0f} ms"
-        )
+        if seconds >= 0.2:
+            return f"{seconds:.1f} s"
+        return f"{1e3 * seconds:.2g} ms" if seconds < 0.01 else f"{1e3 * seconds:.0f} ms"
 
     show(
         ("", *(corpus.name for corpus in corpora)),

@@ -79,6 +79,11 @@ def checked(overrides: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
+def check_top(top: int) -> None:
+    if top < 1:
+        raise KbzooError(f"top must be at least 1, not {top}")
+
+
 def _problem(name: str, value: Any, kind: Any) -> str | None:
     if name in _CHOICES:
         return None if value in _CHOICES[name] else "one of " + ", ".join(_CHOICES[name])

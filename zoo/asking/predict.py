@@ -10,12 +10,13 @@ import tensorflow as tf
 
 from ingest.errors import KbzooError
 from zoo.asking.explain import explain
-from zoo.asking.questions import SLOTS, Questions, check_top, listed_names, many_questions, one_question
+from zoo.asking.questions import SLOTS, Questions, listed_names, many_questions, one_question
 from zoo.asking.score import judged
 from zoo.facts import GONE, KnownAnswers, KnownRelations, is_among, leave_out
 from zoo.path_vocabulary import token_ids
 from zoo.ranking import chunks
 from zoo.run import Run, RunLike, open_run
+from zoo.settings import check_top
 
 
 def predict(

@@ -28,11 +28,6 @@ class Questions(NamedTuple):
     path: str | None = None
 
 
-def check_top(top: int) -> None:
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
-
-
 def slot_names(run: Run) -> tuple[Names, Names, Names]:
     entities = Names(run.entities, "entity")
     return entities, Names(run.relations, "relation"), entities

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from ingest.errors import KbzooError
-from zoo.asking.questions import check_top
 from zoo.run import RunLike, open_run
+from zoo.settings import check_top
 
 
 def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:

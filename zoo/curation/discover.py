@@ -8,7 +8,7 @@ import polars as pl
 from ingest.errors import KbzooError
 from zoo.asking.explain import explain
 from zoo.asking.names import Names
-from zoo.asking.questions import SLOTS, check_top
+from zoo.asking.questions import SLOTS
 from zoo.asking.score import judged
 from zoo.asking.statements import STATED, numbered
 from zoo.curation.gaps import Gaps
@@ -17,6 +17,7 @@ from zoo.curation.literals import literals
 from zoo.curation.restatements import implications, restated
 from zoo.curation.statements import with_statements
 from zoo.run import Run, RunLike, open_run
+from zoo.settings import check_top
 
 JUDGED = 40_000  # candidates that get a probability
 CROWD = 20  # rows of one relation, after which the next counts half

@@ -8,9 +8,9 @@ import polars as pl
 from ingest import storage
 from ingest.dataset import write_failures_explained
 from zoo.asking.names import Names
-from zoo.asking.questions import check_top
 from zoo.curation.output import check_free, new_file
 from zoo.run import Run, RunLike, open_run
+from zoo.settings import check_top
 
 _PROJECTOR_CONFIG = """embeddings {
   tensor_name: "entities"

@@ -10,10 +10,10 @@ from scipy.cluster import hierarchy
 from ingest.errors import KbzooError
 from ingest.path_syntax import OBJECT, SUBJECT, tokenize
 from zoo.asking.names import Names
-from zoo.asking.questions import check_top
 from zoo.asking.statements import path_counts
 from zoo.curation.embeddings import unit_length
 from zoo.run import Run, RunLike, open_run
+from zoo.settings import check_top
 
 SHRINK = 5.0  # pairs without the relation that every path is charged with, so that rare paths rank low
 ALIKE = 0.3  # the mean likeness at which two clusters of paths merge

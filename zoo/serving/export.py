@@ -14,6 +14,7 @@ from zoo.serving.provenance import write_provenance
 from zoo.serving.servable import EXTRAS, version_folders
 from zoo.serving.signatures import Signatures
 from zoo.serving.stock_ops import unlisted_ops
+from zoo.settings import check_top
 
 log = logging.getLogger("kbzoo")
 SAVED_MODELS = Path("saved_models")
@@ -31,8 +32,7 @@ def export(
 
     With `if_better`, raise `Declined` and write nothing unless the run beats the highest version there.
     """
-    if top < 1:
-        raise KbzooError(f"top must be at least 1, not {top}")
+    check_top(top)
     run = open_run(run)
     parent = SAVED_MODELS / run.name if to is None else Path(to)
     if parent.is_file() or (parent / "saved_model.pb").exists() or storage.kind_of(parent):
