@@ -1,21 +1,6 @@
-"""The `kbzoo` command."""
+"""Runs the `kbzoo` command from a clone."""
 
-import click
-
-from ingest.catalog.commands import COMMANDS as CATALOG_COMMANDS
-from ingest.commands import COMMANDS as INGEST_COMMANDS
-from ingest.console import Group
-from zoo import quiet
-from zoo.commands import COMMANDS as RUN_COMMANDS
-
-COMMANDS = [*INGEST_COMMANDS, *CATALOG_COMMANDS, *RUN_COMMANDS]
-
-
-@click.group(cls=Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
-def main() -> None:
-    """Complete a knowledge base from facts and text."""
-    quiet.owns_process = True
-
+from kbzoo.__main__ import main
 
 if __name__ == "__main__":
     main()

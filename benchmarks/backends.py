@@ -21,9 +21,9 @@ if FILE.exists():
 from keras import ops  # noqa: E402
 
 from benchmarks.measure import show  # noqa: E402
-from zoo.models.registry import SCORERS, make_scorer  # noqa: E402
-from zoo.models.scorer import Candidates, Pairs, Query, Scorer  # noqa: E402
-from zoo.training import losses  # noqa: E402
+from kbzoo.src.zoo.models.registry import SCORERS, make_scorer  # noqa: E402
+from kbzoo.src.zoo.models.scorer import Candidates, Pairs, Query, Scorer  # noqa: E402
+from kbzoo.src.zoo.training import losses  # noqa: E402
 
 QUESTIONS, ANSWERS, NEGATIVES, DIMENSION, CONTEXTS = 128, 4, 256, 64, 8
 CASES = {name: (name, True) for name in (*SCORERS, "e+distmult")} | {

@@ -14,10 +14,10 @@ import polars as pl
 
 import kbzoo
 from benchmarks.measure import DATA
-from ingest.dataset import SPLITS
-from ingest.readers.facts import SLOTS, read_facts
-from ingest.text.stage import TextOptions
-from zoo.run import Run
+from kbzoo.src.ingest.dataset import SPLITS
+from kbzoo.src.ingest.readers.facts import SLOTS, read_facts
+from kbzoo.src.ingest.text.stage import TextOptions
+from kbzoo.src.zoo.run import Run
 
 TOP = 100
 # Nothing of the test split, whose false facts would otherwise be struck from the proposals.
@@ -41,8 +41,8 @@ def among(facts: pl.DataFrame, others: pl.DataFrame) -> int:
 
 def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, int, float, float]]:
     """Each method's name, number of facts, precision and recall."""
-    from zoo.asking.statements import STATED, oriented, path_counts
-    from zoo.curation.extract import read_mentions
+    from kbzoo.src.zoo.asking.statements import STATED, oriented, path_counts
+    from kbzoo.src.zoo.curation.extract import read_mentions
 
     mentions, _ = read_mentions(run, [file], TextOptions())
     pairs = pl.concat(

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks.measure import DATA, cli, python
-from ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.text.pipeline import find_pipeline
 
 # Batches of a few documents keep every process busy, and are faster than spaCy's default.
 _STOCK = """

@@ -17,8 +17,8 @@ from matplotlib.ticker import LogLocator
 
 import kbzoo
 from benchmarks.measure import DATA, cli, facts_only, python, show
-from ingest.dataset import Dataset, write_tables
-from zoo.quiet import import_tensorflow
+from kbzoo.src.ingest.dataset import Dataset, write_tables
+from kbzoo.src.zoo.quiet import import_tensorflow
 
 TARGETS = {"fb15k-237": (0.31, 0.33), "wn18rr": (0.44,)}
 BUDGETS = (3.5, 3.75, 4, 4.25, 4.5, 5, 5.5, 6, 6.5, 7, 8, 9, 10, 12, 15, 20, 30, 60)
@@ -32,8 +32,8 @@ print(time.perf_counter() - started)
 _RANK = """
 import sys, time, kbzoo
 kbzoo.evaluate
-from zoo.facts import KnownAnswers, directed
-from zoo.ranking import Ranker, rank_metrics
+from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.ranking import Ranker, rank_metrics
 started, run = time.perf_counter(), kbzoo.open_run(sys.argv[1])
 ranker = Ranker(run.model.score, KnownAnswers(run.given, run.sizes.relations), run.sizes.entities)
 rank_metrics(ranker(directed(run.dataset.triples("test"), run.sizes.relations)))

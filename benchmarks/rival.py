@@ -18,11 +18,11 @@ import tensorflow as tf
 
 from benchmarks.measure import ROOT
 from benchmarks.peers.referee import MARK
-from ingest.dataset import SPLITS, Dataset
-from zoo.facts import KnownAnswers, directed
-from zoo.models.complex import ComplEx
-from zoo.models.model import KnowledgeModel
-from zoo.ranking import Ranker
+from kbzoo.src.ingest.dataset import SPLITS, Dataset
+from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.models.complex import ComplEx
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.ranking import Ranker
 
 
 def validation_mrr(model: KnowledgeModel, dataset: Dataset) -> float:

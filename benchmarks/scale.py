@@ -20,8 +20,8 @@ import polars as pl
 
 from benchmarks.generated import generated_facts, generated_text
 from benchmarks.measure import DATA, Cost, cli, facts_only, show
-from ingest.dataset import Dataset
-from ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.text.pipeline import find_pipeline
 
 Rows = Iterator[tuple[str, Cost]]
 

@@ -16,7 +16,7 @@ import polars as pl
 import kbzoo
 
 if TYPE_CHECKING:
-    from zoo.serving.servable import Servable
+    from kbzoo.src.zoo.serving.servable import Servable
 
 BATCH_SIZES = (32, 256)
 CLIENTS = 2  # batches under way at once, as with Serving's batch threads
@@ -61,7 +61,7 @@ def main(folder: Path, inter_op: int, mrr: bool) -> None:
     run, export = kbzoo.open_run(folder), kbzoo.export
     import tensorflow as tf
 
-    from zoo.serving.servable import Servable
+    from kbzoo.src.zoo.serving.servable import Servable
 
     with tempfile.TemporaryDirectory() as model_dir:
         start = time.perf_counter()

@@ -17,18 +17,18 @@ import polars as pl
 
 from benchmarks.generated import generated_facts, generated_text
 from benchmarks.measure import DATA, facts_only, show
-from ingest.dataset import Dataset
-from zoo.quiet import import_tensorflow
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.zoo.quiet import import_tensorflow
 
 import_tensorflow()
 
 import tensorflow as tf  # noqa: E402
 
-from zoo.data import TrainingData  # noqa: E402
-from zoo.models.registry import SCORERS  # noqa: E402
-from zoo.training.devices import Devices  # noqa: E402
-from zoo.training.embeddings import EmbeddingFit  # noqa: E402
-from zoo.training.presets import choose_settings  # noqa: E402
+from kbzoo.src.zoo.data import TrainingData  # noqa: E402
+from kbzoo.src.zoo.models.registry import SCORERS  # noqa: E402
+from kbzoo.src.zoo.training.devices import Devices  # noqa: E402
+from kbzoo.src.zoo.training.embeddings import EmbeddingFit  # noqa: E402
+from kbzoo.src.zoo.training.presets import choose_settings  # noqa: E402
 
 TURNS, CALLS = 9, 10
 SQUARE = 2048

@@ -13,8 +13,8 @@ import click
 
 import kbzoo
 from benchmarks.measure import cli, show
-from ingest.text.pipeline import find_pipeline
-from ingest.vocabulary import with_ids
+from kbzoo.src.ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.vocabulary import with_ids
 
 Timings = Iterator[tuple[str, float]]
 
@@ -56,7 +56,7 @@ def timings(corpus: Path, folder: Path) -> Timings:
     yield "`kbzoo.predict`", second_call(lambda: kbzoo.predict(run, subject=subject, relation=relation))
     yield "`kbzoo.score`, one fact", second_call(lambda: kbzoo.score(run, one))
 
-    from zoo.serving.servable import Servable
+    from kbzoo.src.zoo.serving.servable import Servable
 
     servable = Servable(folder / "saved_models" / run.name / "1")
     inputs = {

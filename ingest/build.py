@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from ingest import parts, storage, text_graph
-from ingest.corpus import survey
-from ingest.coverage import coverage, why_nothing_links
-from ingest.dataset import SPLITS, Dataset, write_failures_explained, write_tables
-from ingest.errors import KbzooError
-from ingest.inputs import Inputs, read_inputs
-from ingest.readers.files import check_encoding
-from ingest.text_tables import entities_in, number_text
-from ingest.twins import find_twins
-from ingest.vocabulary import sorted_ids, with_names
+from kbzoo.src.ingest import parts, storage, text_graph
+from kbzoo.src.ingest.corpus import survey
+from kbzoo.src.ingest.coverage import coverage, why_nothing_links
+from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_failures_explained, write_tables
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.inputs import Inputs, read_inputs
+from kbzoo.src.ingest.readers.files import check_encoding
+from kbzoo.src.ingest.text_tables import entities_in, number_text
+from kbzoo.src.ingest.twins import find_twins
+from kbzoo.src.ingest.vocabulary import sorted_ids, with_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ingest.text.stage import TextTables
+    from kbzoo.src.ingest.text.stage import TextTables
 
 logger = logging.getLogger("kbzoo")
 
@@ -80,7 +80,7 @@ def ingest(
         entities = _name_entities(ids, inputs)
         read = None
         if found.documents:
-            from ingest.text.stage import TextOptions, read_text
+            from kbzoo.src.ingest.text.stage import TextOptions, read_text
 
             settings = TextOptions(
                 pipeline=pipeline,

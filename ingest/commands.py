@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json, printable
+from kbzoo.src.ingest.console import json_option, print_json, printable
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 _SHOWN = 5
@@ -36,7 +36,7 @@ def ingest_command(corpus: tuple[Path, ...], as_json: bool, **options: Any) -> N
     relation_names, paths, valid_negatives, test_negatives or rejected. Other .txt, .md, .jsonl,
     .conllu and .spacy files are documents.
     """
-    from ingest.build import ingest
+    from kbzoo.src.ingest.build import ingest
 
     dataset = ingest(*corpus, **options)
     if as_json:
@@ -88,7 +88,7 @@ def _describe(summary: dict[str, Any]) -> list[str]:
 @json_option
 def dump_command(dataset: Path, part: str, as_json: bool) -> None:
     """Print a part of a dataset as TSV: subject, relation, object, and a count for paths."""
-    from ingest.dump import dump_text
+    from kbzoo.src.ingest.dump import dump_text
 
     for text in dump_text(dataset, part, as_json=as_json):
         # Bytes, so that a file gets UTF-8 and the exact ids whatever the locale.

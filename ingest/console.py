@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 

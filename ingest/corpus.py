@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ingest import storage
-from ingest.errors import KbzooError
-from ingest.readers import facts, openke
-from ingest.readers.documents import SUFFIXES as DOCUMENT_SUFFIXES
-from ingest.readers.files import stem_and_format
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import facts, openke
+from kbzoo.src.ingest.readers.documents import SUFFIXES as DOCUMENT_SUFFIXES
+from kbzoo.src.ingest.readers.files import stem_and_format
 
 _OWN_STEMS = ("kb", "train", "valid", "test", "valid_negatives", "test_negatives", "rejected")
 ROLES = {

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from ingest.text_tables import NumberedText, pair_key
+from kbzoo.src.ingest.text_tables import NumberedText, pair_key
 
 _COMMONEST = 10
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ingest import storage
-from ingest.errors import KbzooError
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
 
 VERSION = 1
 SPLITS = ("train", "valid", "test")

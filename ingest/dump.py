@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.dataset import SPLITS, Dataset
-from ingest.errors import KbzooError
-from ingest.readers.delimited import CSV_ESCAPED
-from ingest.vocabulary import with_ids
+from kbzoo.src.ingest.dataset import SPLITS, Dataset
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.delimited import CSV_ESCAPED
+from kbzoo.src.ingest.vocabulary import with_ids
 
 _BATCH = 50_000
 

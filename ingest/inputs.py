@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from ingest.corpus import Corpus
-from ingest.readers import rdf
-from ingest.readers.facts import facts_from_frame, read_facts
-from ingest.readers.files import display_name, stem_and_format
-from ingest.readers.names import names_from_frame, read_names
-from ingest.readers.paths import read_paths
+from kbzoo.src.ingest.corpus import Corpus
+from kbzoo.src.ingest.readers import rdf
+from kbzoo.src.ingest.readers.facts import facts_from_frame, read_facts
+from kbzoo.src.ingest.readers.files import display_name, stem_and_format
+from kbzoo.src.ingest.readers.names import names_from_frame, read_names
+from kbzoo.src.ingest.readers.paths import read_paths
 
 logger = logging.getLogger("kbzoo")
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ingest import split
-from ingest.errors import KbzooError
-from ingest.readers.facts import SLOTS
-from ingest.vocabulary import number_facts, sorted_ids
+from kbzoo.src.ingest import split
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.vocabulary import number_facts, sorted_ids
 
 logger = logging.getLogger("kbzoo")
 

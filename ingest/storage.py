@@ -25,7 +25,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 T = TypeVar("T")
 MANIFEST = "manifest.json"

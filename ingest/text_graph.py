@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ingest import split
-from ingest.readers.facts import SLOTS
-from ingest.text_tables import NumberedText
+from kbzoo.src.ingest import split
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.text_tables import NumberedText
 
 MIN_PAIRS = 3  # that a path must hold for, if any path does
 MAX_RELATIONS = 1_000

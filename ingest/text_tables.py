@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ingest.dataset import SCHEMAS
-from ingest.readers.facts import SLOTS
-from ingest.vocabulary import number
+from kbzoo.src.ingest.dataset import SCHEMAS
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.vocabulary import number
 
 logger = logging.getLogger("kbzoo")
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import kbzoo
-import zoo  # noqa: F401  sets TensorFlow's environment before any test module imports it
+import kbzoo.src.zoo
 
 ROOT = Path(__file__).parent.parent
 

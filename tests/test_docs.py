@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from zoo.models.registry import SCORERS
+from kbzoo.src.zoo.models.registry import SCORERS
 
 ROOT = Path(cli.__file__).parent
 # Curation comes last: it leaves a run with no test facts as the newest.

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.keyset import constant, read
+from kbzoo.src.zoo.keyset import constant, read
 
 MEMBERS = 4
 HIDDEN = 32

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ingest.dataset import Dataset
-from zoo import path_vocabulary
-from zoo.doubt import undenied_text
-from zoo.facts import beats_chance
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.zoo import path_vocabulary
+from kbzoo.src.zoo.doubt import undenied_text
+from kbzoo.src.zoo.facts import beats_chance
 
 
 @dataclass(frozen=True)

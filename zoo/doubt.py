@@ -5,9 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from ingest.dataset import Dataset
-from ingest.path_syntax import tokenize
-from ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.path_syntax import tokenize
+from kbzoo.src.ingest.readers.facts import SLOTS
 
 DENIES, HEDGES = "denies", "hedges"
 SPANS = ("subject_start", "subject_end", "object_start", "object_end")

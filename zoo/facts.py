@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.keyset import Groups, constant, key, read, stable_order
+from kbzoo.src.zoo.keyset import Groups, constant, key, read, stable_order
 
 GONE = -1e9  # the score of a candidate that is left out; finite, so that it survives JSON
 IDS = tf.TensorSpec([None], tf.int32)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from zoo.committee import Committee
-from zoo.evidence.features import PairFeatures
-from zoo.facts import KnownRelations
-from zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.committee import Committee
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.facts import KnownRelations
+from kbzoo.src.zoo.models.model import KnowledgeModel
 
 TRIPLES = tf.TensorSpec([None, 3], tf.int32)
 SLICE = 4096  # facts described at a time, which bounds memory

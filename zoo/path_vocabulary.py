@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from ingest.path_syntax import TOKEN_PATTERN
+from kbzoo.src.ingest.path_syntax import TOKEN_PATTERN
 
 UNKNOWN = 1  # 0 pads
 MAX_TOKENS = 15  # seven arcs; a longer path is read up to here

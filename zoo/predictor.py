@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from zoo.evidence.features import PairFeatures
-from zoo.evidence.term import EvidenceTerm
-from zoo.facts import KnownRelations, cells_of
-from zoo.judge import SLICE, TRIPLES, Judge
-from zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.evidence.term import EvidenceTerm
+from kbzoo.src.zoo.facts import KnownRelations, cells_of
+from kbzoo.src.zoo.judge import SLICE, TRIPLES, Judge
+from kbzoo.src.zoo.models.model import KnowledgeModel
 
 Arrays = Mapping[str, np.ndarray]
 

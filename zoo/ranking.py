@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import tensorflow as tf
 
-from ingest.errors import KbzooError
-from zoo.facts import IDS, KnownAnswers, leave_out
-from zoo.keyset import key
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.facts import IDS, KnownAnswers, leave_out
+from kbzoo.src.zoo.keyset import key
 
 # (entity [B], directed relation [B]) -> scores [B, entities]
 ScoreAll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]

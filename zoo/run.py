@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from ingest import storage
-from ingest.dataset import SPLITS, Dataset
-from ingest.errors import KbzooError
-from zoo.settings import Settings, Sizes
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.dataset import SPLITS, Dataset
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.settings import Settings, Sizes
 
 if TYPE_CHECKING:
-    from zoo.evidence.reader import PathReader
-    from zoo.models.model import KnowledgeModel
-    from zoo.predictor import Predictor
+    from kbzoo.src.zoo.evidence.reader import PathReader
+    from kbzoo.src.zoo.models.model import KnowledgeModel
+    from kbzoo.src.zoo.predictor import Predictor
 
 VERSION = 1
 RUNS = Path("runs")
@@ -66,7 +66,7 @@ class Run:
 
     @cached_property
     def model(self) -> "KnowledgeModel":
-        from zoo.models.build import build_model
+        from kbzoo.src.zoo.models.build import build_model
 
         model = build_model(self.settings, self.sizes)
         model.load_weights(self.folder / "model.weights.h5")
@@ -74,7 +74,7 @@ class Run:
 
     @cached_property
     def reader(self) -> "PathReader | None":
-        from zoo.evidence.reader import PathReader
+        from kbzoo.src.zoo.evidence.reader import PathReader
 
         if "reader.weights.h5" not in self.record["files"]:
             return None
@@ -84,7 +84,7 @@ class Run:
 
     @cached_property
     def predictor(self) -> "Predictor":
-        from zoo.predictor import assemble
+        from kbzoo.src.zoo.predictor import assemble
 
         arrays = (dict(np.load(self.folder / f"{name}.npz", allow_pickle=False)) for name in _ARRAYS)
         return assemble(self.model, self.dataset.triples("train"), *arrays)

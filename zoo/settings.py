@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 import tensorflow_datasets as tfds
 
-from ingest.catalog.benchmarks import BENCHMARKS, Benchmark
-from ingest.catalog.release import collect_parts
-from ingest.catalog.triple_builder import TripleBuilder
-from ingest.readers.facts import read_facts
-from ingest.readers.paths import read_paths
+from kbzoo.src.ingest.catalog.benchmarks import BENCHMARKS, Benchmark
+from kbzoo.src.ingest.catalog.release import collect_parts
+from kbzoo.src.ingest.catalog.triple_builder import TripleBuilder
+from kbzoo.src.ingest.readers.facts import read_facts
+from kbzoo.src.ingest.readers.paths import read_paths
 
 
 class _BenchmarkBuilder(TripleBuilder):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ingest.catalog.benchmarks import BENCHMARKS
-from ingest.console import json_option, print_json, printable
+from kbzoo.src.ingest.catalog.benchmarks import BENCHMARKS
+from kbzoo.src.ingest.console import json_option, print_json, printable
 
 
 @click.command("download", epilog=f"NAME is one of {', '.join(BENCHMARKS)}.")
@@ -15,7 +15,7 @@ from ingest.console import json_option, print_json, printable
 @json_option
 def download_command(name: str, out: Path | None, archive: Path | None, as_json: bool) -> None:
     """Write a published benchmark as a corpus folder."""
-    from ingest.catalog.download import download
+    from kbzoo.src.ingest.catalog.download import download
 
     folder = download(name, out, archive=archive)
     files = sorted(path.name for path in folder.iterdir())

@@ -10,10 +10,10 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
-from ingest import storage
-from ingest.catalog.benchmarks import BENCHMARKS, Benchmark
-from ingest.catalog.release import collect_parts
-from ingest.errors import KbzooError
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.catalog.benchmarks import BENCHMARKS, Benchmark
+from kbzoo.src.ingest.catalog.release import collect_parts
+from kbzoo.src.ingest.errors import KbzooError
 
 _TIMEOUT_SECONDS = 30  # of silence, not for the whole file
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 import tensorflow_datasets as tfds
 
-from ingest.catalog.triple_builder import TripleBuilder
-from ingest.dataset import FACT_PARTS, Dataset
-from ingest.vocabulary import with_ids
+from kbzoo.src.ingest.catalog.triple_builder import TripleBuilder
+from kbzoo.src.ingest.dataset import FACT_PARTS, Dataset
+from kbzoo.src.ingest.vocabulary import with_ids
 
 
 def as_tfds(

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
-from ingest.catalog.benchmarks import Benchmark, Part
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.catalog.benchmarks import Benchmark, Part
+from kbzoo.src.ingest.errors import KbzooError
 
 
 def collect_parts(

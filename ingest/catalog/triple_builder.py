@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import tensorflow_datasets as tfds
 
-from ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.readers.facts import SLOTS
 
 Examples = Iterator[tuple[int, dict[str, Any]]]
 

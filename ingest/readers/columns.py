@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 # Unicode's spaces, and the invisible marks that come along with pasted text and joined files.
 SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff\u2060\u200e\u200f" + "".join(

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.readers.columns import Columns
-from ingest.readers.files import MAX_LINE, display_name, read_lines, stem_and_format
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.columns import Columns
+from kbzoo.src.ingest.readers.files import MAX_LINE, display_name, read_lines, stem_and_format
 
 SAMPLE = 200  # rows from which a file's layout is worked out
 # How spreadsheets and pandas write a value with a quote in it, even in TSV: "Jim ""Big"" Thorpe".

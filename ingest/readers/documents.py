@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ingest.errors import KbzooError
-from ingest.readers.files import open_bytes, read_lines, stem_and_format
-from ingest.text.records import Document, Mention, Parse, Sentence
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.files import open_bytes, read_lines, stem_and_format
+from kbzoo.src.ingest.text.records import Document, Mention, Parse, Sentence
 
 SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
 MAX_DOCUMENT_CHARACTERS = 250_000_000
@@ -30,7 +30,7 @@ def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[D
     elif suffix == ".conllu":
         yield from _conllu(lines, file, name)
     elif suffix == ".md":
-        from ingest.readers.markdown import heading_and_prose
+        from kbzoo.src.ingest.readers.markdown import heading_and_prose
 
         heading, prose = heading_and_prose(_whole(lines, file))
         yield Document(name, prose, title=heading or stem)

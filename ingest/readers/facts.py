@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from ingest.readers import openke, rdf, tables
-from ingest.readers.columns import Columns, from_frame
-from ingest.readers.files import display_name, stem_and_format
+from kbzoo.src.ingest.readers import openke, rdf, tables
+from kbzoo.src.ingest.readers.columns import Columns, from_frame
+from kbzoo.src.ingest.readers.files import display_name, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 

@@ -12,7 +12,7 @@ from typing import cast
 
 import smart_open
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError

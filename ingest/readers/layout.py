@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.readers.columns import SPACES, Columns, tidy
-from ingest.readers.delimited import SAMPLE
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.columns import SPACES, Columns, tidy
+from kbzoo.src.ingest.readers.delimited import SAMPLE
 
 logger = logging.getLogger("kbzoo")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from ingest.readers import rdf, tables
-from ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from ingest.readers.files import display_name, stem_and_format
+from kbzoo.src.ingest.readers import rdf, tables
+from kbzoo.src.ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
+from kbzoo.src.ingest.readers.files import display_name, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 

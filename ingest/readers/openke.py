@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.readers.columns import tidy
-from ingest.readers.files import read_lines, stem_and_format
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.columns import tidy
+from kbzoo.src.ingest.readers.files import read_lines, stem_and_format
 
 ROLES = {"train2id": "train", "valid2id": "valid", "test2id": "test", "triple2id": "kb"}
 VOCABULARIES = ("entity2id", "relation2id")

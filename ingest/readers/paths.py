@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.path_syntax import PATH_PATTERN
-from ingest.readers import facts, tables
-from ingest.readers.columns import Columns
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.path_syntax import PATH_PATTERN
+from kbzoo.src.ingest.readers import facts, tables
+from kbzoo.src.ingest.readers.columns import Columns
 
 logger = logging.getLogger("kbzoo")
 

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.readers.columns import tidy
-from ingest.readers.files import open_bytes, stem_and_format
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.columns import tidy
+from kbzoo.src.ingest.readers.files import open_bytes, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 

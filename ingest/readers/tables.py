@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.readers import delimited, layout
-from ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import delimited, layout
+from kbzoo.src.ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
+from kbzoo.src.ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 

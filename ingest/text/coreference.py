@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ingest.text import english
-from ingest.text.names import Tokens, name_words
-from ingest.text.records import Mention, Passage
+from kbzoo.src.ingest.text import english
+from kbzoo.src.ingest.text.names import Tokens, name_words
+from kbzoo.src.ingest.text.records import Mention, Passage
 
 _SUFFIXES = frozenset(("jr", "sr", "ii", "iii", "iv"))
 

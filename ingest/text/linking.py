@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ingest.text import senses
-from ingest.text.coreference import add_references
-from ingest.text.graph import Context, Graph
-from ingest.text.names import Match, NameIndex, Tokens
-from ingest.text.records import Mention, Passage
+from kbzoo.src.ingest.text import senses
+from kbzoo.src.ingest.text.coreference import add_references
+from kbzoo.src.ingest.text.graph import Context, Graph
+from kbzoo.src.ingest.text.names import Match, NameIndex, Tokens
+from kbzoo.src.ingest.text.records import Mention, Passage
 
 MAX_CANDIDATES = 50
 

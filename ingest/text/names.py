@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from ingest.text import english
-from ingest.text.demonyms import demonyms
+from kbzoo.src.ingest.text import english
+from kbzoo.src.ingest.text.demonyms import demonyms
 
 # Scripts without spaces match by character. Hyphens, dots and underscores only separate.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"

@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 
-from ingest.text import english
-from ingest.text.names import name_words
-from ingest.text.records import Mention, Parse
+from kbzoo.src.ingest.text import english
+from kbzoo.src.ingest.text.names import name_words
+from kbzoo.src.ingest.text.records import Mention, Parse
 
 # Until every shard is read, a new entity's id is this mark and the key that its spellings share.
 PROVISIONAL = "\0"

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ingest.text.pipeline import cache_folder
-from ingest.text.records import Parse
+from kbzoo.src.ingest.text.pipeline import cache_folder
+from kbzoo.src.ingest.text.records import Parse
 
 KEEP_DAYS = 90  # since a parse was last used. A limit on size would evict what a large corpus needs next
 _FORMAT = 2

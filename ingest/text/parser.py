@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ingest.errors import KbzooError
-from ingest.text.parse_cache import ParseCache
-from ingest.text.pipeline import Pipeline
-from ingest.text.records import Parse
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.text.parse_cache import ParseCache
+from kbzoo.src.ingest.text.pipeline import Pipeline
+from kbzoo.src.ingest.text.records import Parse
 
 if TYPE_CHECKING:
     from spacy.language import Language

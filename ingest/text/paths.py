@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from ingest import path_syntax
-from ingest.text.records import Mention, Parse
+from kbzoo.src.ingest import path_syntax
+from kbzoo.src.ingest.text.records import Mention, Parse
 
 MAX_ARCS = 6
 MAX_NEIGHBOURS = 10

@@ -2,13 +2,13 @@
 
 import re
 
-from ingest import path_syntax
-from ingest.errors import KbzooError
-from ingest.text.parser import parse
-from ingest.text.paths import Tree, shortened
-from ingest.text.pipeline import find_pipeline
-from ingest.text.records import Mention
-from ingest.text.sentences import MAX_SENTENCE_CHARACTERS, tidy
+from kbzoo.src.ingest import path_syntax
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.text.parser import parse
+from kbzoo.src.ingest.text.paths import Tree, shortened
+from kbzoo.src.ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.text.records import Mention
+from kbzoo.src.ingest.text.sentences import MAX_SENTENCE_CHARACTERS, tidy
 
 _SLOT = re.compile(r"(?<![A-Za-z0-9])([XY])(?![A-Za-z0-9])")
 # The parser knows what to do with names, and not with lone letters.

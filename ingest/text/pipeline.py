@@ -13,8 +13,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from ingest import storage
-from ingest.errors import KbzooError
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
 
 DEFAULT = "en_core_web_sm"
 _VERSION = "3.8.0"

@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ingest.text.english import ABBREVIATIONS, FUNCTION_WORDS
-from ingest.text.records import Document, Mention, Parse, Passage, Sentence
+from kbzoo.src.ingest.text.english import ABBREVIATIONS, FUNCTION_WORDS
+from kbzoo.src.ingest.text.records import Document, Mention, Parse, Passage, Sentence
 
 MAX_SENTENCE_CHARACTERS = 1_000
 PASSAGE_CHARACTERS = 20_000

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ingest.text.linking import Linker
-from ingest.text.new_entities import Spellings, recognised
-from ingest.text.parser import parse_cached
-from ingest.text.paths import Tree, can_relate, relate
-from ingest.text.pipeline import Pipeline, find_pipeline
-from ingest.text.records import Mention, Parse, Passage
+from kbzoo.src.ingest.text.linking import Linker
+from kbzoo.src.ingest.text.new_entities import Spellings, recognised
+from kbzoo.src.ingest.text.parser import parse_cached
+from kbzoo.src.ingest.text.paths import Tree, can_relate, relate
+from kbzoo.src.ingest.text.pipeline import Pipeline, find_pipeline
+from kbzoo.src.ingest.text.records import Mention, Parse, Passage
 
 
 @dataclass

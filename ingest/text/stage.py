@@ -10,16 +10,16 @@ from typing import Any
 import polars as pl
 from tqdm import tqdm
 
-from ingest.dataset import SCHEMAS
-from ingest.errors import KbzooError
-from ingest.readers.documents import read_documents
-from ingest.text.new_entities import PROVISIONAL, provisional_id, settle
-from ingest.text.records import Passage
-from ingest.text.sentences import passages
-from ingest.text.shard import Shard, ShardReader, Tally
-from ingest.text.titles import Titles
-from ingest.text.workers import read_shards
-from ingest.vocabulary import number
+from kbzoo.src.ingest.dataset import SCHEMAS
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.documents import read_documents
+from kbzoo.src.ingest.text.new_entities import PROVISIONAL, provisional_id, settle
+from kbzoo.src.ingest.text.records import Passage
+from kbzoo.src.ingest.text.sentences import passages
+from kbzoo.src.ingest.text.shard import Shard, ShardReader, Tally
+from kbzoo.src.ingest.text.titles import Titles
+from kbzoo.src.ingest.text.workers import read_shards
+from kbzoo.src.ingest.vocabulary import number
 
 SHARD_CHARACTERS = 60_000
 DESCRIPTION_CHARACTERS = 1_000

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ingest.errors import KbzooError
-from ingest.text.records import Passage
-from ingest.text.shard import Shard, ShardReader
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.text.records import Passage
+from kbzoo.src.ingest.text.shard import Shard, ShardReader
 
 # Fewer shards than this are read sooner than a pool starts.
 MIN_POOL_SHARDS = 4

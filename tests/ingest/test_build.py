@@ -6,9 +6,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ingest.build import ingest
-from ingest.dump import dump_text
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.build import ingest
+from kbzoo.src.ingest.dump import dump_text
+from kbzoo.src.ingest.errors import KbzooError
 
 GRID = [(f"e{i}", f"r{(i + j) % 3}", f"e{j}") for i in range(20) for j in range(20) if i != j]
 FOUNDED, LEFT = "[XXX]:<-nsubj>:founded:<dobj>:[YYY]", "[XXX]:<-nsubj>:left:<dobj>:[YYY]"

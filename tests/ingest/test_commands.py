@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from ingest.commands import COMMANDS
-from ingest.console import Group, print_json, printable
+from kbzoo.src.ingest.commands import COMMANDS
+from kbzoo.src.ingest.console import Group, print_json, printable
 
 ROOT = Path(__file__).parents[2]
 
@@ -80,7 +80,9 @@ def test_dump_ends_quietly_when_its_reader_does(kbzoo):
 
 
 def test_the_commands_load_nothing_heavy():
-    code = "import sys, ingest.commands; sys.exit('polars' in sys.modules or 'numpy' in sys.modules)"
+    code = (
+        "import sys, kbzoo.src.ingest.commands; sys.exit('polars' in sys.modules or 'numpy' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 

@@ -4,9 +4,9 @@ import pytest
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from ingest.errors import KbzooError
-from ingest.readers.documents import read_documents
-from ingest.text.records import Document, Mention
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.documents import read_documents
+from kbzoo.src.ingest.text.records import Document, Mention
 
 
 def read(tmp_path, name, content, **options):

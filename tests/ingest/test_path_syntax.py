@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest import path_syntax
-from ingest.path_syntax import PATH_PATTERN, TOKEN_PATTERN, tokenize
+from kbzoo.src.ingest import path_syntax
+from kbzoo.src.ingest.path_syntax import PATH_PATTERN, TOKEN_PATTERN, tokenize
 
 awkward = st.text(st.sampled_from(list(":<>-[]XY a\t\né")), max_size=6) | st.text(max_size=4)
 arcs = st.builds(path_syntax.arc, awkward, up=st.booleans())

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest import parts, split
+from kbzoo.src.ingest import parts, split
 
 BOTH = ("valid", "test")
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from ingest import storage
-from ingest.errors import KbzooError
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
 
 ROOT = Path(__file__).parents[2]
 WRITER = """
 import os, signal, sys
 from pathlib import Path
-from ingest import storage
+from kbzoo.src.ingest import storage
 
 def write(target, text):
     with storage.staged(Path(target), "dataset") as stage:

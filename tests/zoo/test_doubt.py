@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from ingest import path_syntax
-from zoo.doubt import SPANS, doubts
+from kbzoo.src.ingest import path_syntax
+from kbzoo.src.zoo.doubt import SPANS, doubts
 
 
 def doubt(text, words, subject="Aspa", object="gout"):

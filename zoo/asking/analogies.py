@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from zoo.asking.statements import numbered
-from zoo.facts import directed
+from kbzoo.src.zoo.asking.statements import numbered
+from kbzoo.src.zoo.facts import directed
 
 HOLDERS = 200  # of one relation and object, that are compared with the subject
 LEAST_LIKENESS = 0.2

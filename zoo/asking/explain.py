@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.asking.analogies import analogies
-from zoo.asking.statements import STATED, numbered, strengths, uses_text
-from zoo.doubt import SPANS, doubts
-from zoo.evidence.features import PairFeatures
-from zoo.evidence.graph import Channel
-from zoo.run import Run
+from kbzoo.src.zoo.asking.analogies import analogies
+from kbzoo.src.zoo.asking.statements import STATED, numbered, strengths, uses_text
+from kbzoo.src.zoo.doubt import SPANS, doubts
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.evidence.graph import Channel
+from kbzoo.src.zoo.run import Run
 
 SENTENCES, ROUTES = 3, 3  # the most shown for a fact
 WEAKEST = 0.01  # the confidence below which a graph path is not worth showing

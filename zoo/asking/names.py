@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 SHOWN = 8
 

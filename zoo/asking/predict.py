@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from ingest.errors import KbzooError
-from zoo.asking.explain import explain
-from zoo.asking.questions import SLOTS, Questions, listed_names, many_questions, one_question
-from zoo.asking.score import judged
-from zoo.facts import GONE, KnownAnswers, KnownRelations, is_among, leave_out
-from zoo.path_vocabulary import token_ids
-from zoo.ranking import chunks
-from zoo.run import Run, RunLike, open_run
-from zoo.settings import check_top
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.asking.explain import explain
+from kbzoo.src.zoo.asking.questions import SLOTS, Questions, listed_names, many_questions, one_question
+from kbzoo.src.zoo.asking.score import judged
+from kbzoo.src.zoo.facts import GONE, KnownAnswers, KnownRelations, is_among, leave_out
+from kbzoo.src.zoo.path_vocabulary import token_ids
+from kbzoo.src.zoo.ranking import chunks
+from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.settings import check_top
 
 
 def predict(

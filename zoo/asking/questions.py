@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ingest.errors import KbzooError
-from ingest.path_syntax import PATH_PATTERN
-from ingest.readers.facts import SLOTS as FACT_SLOTS
-from ingest.readers.facts import facts_from_frame, read_facts
-from zoo.asking.names import Names
-from zoo.run import Run
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.path_syntax import PATH_PATTERN
+from kbzoo.src.ingest.readers.facts import SLOTS as FACT_SLOTS
+from kbzoo.src.ingest.readers.facts import facts_from_frame, read_facts
+from kbzoo.src.zoo.asking.names import Names
+from kbzoo.src.zoo.run import Run
 
 log = logging.getLogger("kbzoo")
 SLOTS = tuple(FACT_SLOTS)
@@ -80,7 +80,7 @@ def _path(run: Run, relation: str) -> str | None:
         )
     if is_path:
         return relation
-    from ingest.text.phrase import phrase_to_path
+    from kbzoo.src.ingest.text.phrase import phrase_to_path
 
     return phrase_to_path(relation, run.dataset.summary.get("pipeline"))
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.asking.questions import looked_up, read_rows
-from zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.asking.questions import looked_up, read_rows
+from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from zoo.facts import directed
-from zoo.path_vocabulary import token_ids
-from zoo.run import Run
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.path_vocabulary import token_ids
+from kbzoo.src.zoo.run import Run
 
 READER_WEIGHT = 4.0  # pairs' worth of weight that the path reader has against a path's own counts
 STATED = 0.3  # the strength from which a path counts as stating a relation

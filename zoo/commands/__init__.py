@@ -2,13 +2,18 @@
 
 import click
 
-from zoo.commands.asking import predict_command, score_command
-from zoo.commands.curation import discover_command, extract_command
-from zoo.commands.evaluate import evaluate_command
-from zoo.commands.fit import fit_command
-from zoo.commands.inspection import contexts_command, embeddings_command, paths_command, report_command
-from zoo.commands.serving import export_command, serve_command
-from zoo.commands.tune import tune_command
+from kbzoo.src.zoo.commands.asking import predict_command, score_command
+from kbzoo.src.zoo.commands.curation import discover_command, extract_command
+from kbzoo.src.zoo.commands.evaluate import evaluate_command
+from kbzoo.src.zoo.commands.fit import fit_command
+from kbzoo.src.zoo.commands.inspection import (
+    contexts_command,
+    embeddings_command,
+    paths_command,
+    report_command,
+)
+from kbzoo.src.zoo.commands.serving import export_command, serve_command
+from kbzoo.src.zoo.commands.tune import tune_command
 
 COMMANDS: list[click.Command] = [
     fit_command,

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json, printable
-from zoo.commands.display import (
+from kbzoo.src.ingest.console import json_option, print_json, printable
+from kbzoo.src.zoo.commands.display import (
     PATH,
     encoding_option,
     note_if_uncalibrated,
@@ -35,7 +35,7 @@ def predict_command(run: Path | None, as_json: bool, **options: Any) -> None:
     opened = kbzoo.open_run(run)
     answers = kbzoo.predict(opened, **options)
     if as_json:
-        from zoo.curation.output import records
+        from kbzoo.src.zoo.curation.output import records
 
         print_json(records(answers))
         return
@@ -61,7 +61,7 @@ def predict_command(run: Path | None, as_json: bool, **options: Any) -> None:
 def score_command(run: Path, file: Path, encoding: str, as_json: bool) -> None:
     """Score each fact in FILE (`-` is stdin), as TSV. A row with an unknown name says so."""
     import kbzoo
-    from zoo.asking.spreadsheet import delimited
+    from kbzoo.src.zoo.asking.spreadsheet import delimited
 
     opened = kbzoo.open_run(run)
     scored = kbzoo.score(opened, file, encoding=encoding)

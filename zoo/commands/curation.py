@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ingest.console import json_option, printable
-from zoo.commands.display import (
+from kbzoo.src.ingest.console import json_option, printable
+from kbzoo.src.zoo.commands.display import (
     PATH,
     encoding_option,
     note_if_uncalibrated,
@@ -30,7 +30,7 @@ def _output_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["pl.DataFrame", str], None]:
     """Checks the output options before any work is done."""
-    from zoo.curation.output import check_free, format_of, formatted, write_facts
+    from kbzoo.src.zoo.curation.output import check_free, format_of, formatted, write_facts
 
     out = None if str(out) == "-" else out
     if as_json and format not in (None, "json"):

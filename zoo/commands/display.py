@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ingest.console import printable
+from kbzoo.src.ingest.console import printable
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from zoo.run import Run
+    from kbzoo.src.zoo.run import Run
 
 _EVIDENCE_SHOWN = 2
 PATH = click.Path(path_type=Path, allow_dash=True)

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json
-from zoo.commands.display import print_table, run_argument
+from kbzoo.src.ingest.console import json_option, print_json
+from kbzoo.src.zoo.commands.display import print_table, run_argument
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10", "mean_rank", "queries")
 

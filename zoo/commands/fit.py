@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json, printable
-from ingest.errors import KbzooError
-from zoo.commands.display import PATH
-from zoo.commands.evaluate import print_metrics
-from zoo.settings import checked
+from kbzoo.src.ingest.console import json_option, print_json, printable
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.commands.display import PATH
+from kbzoo.src.zoo.commands.evaluate import print_metrics
+from kbzoo.src.zoo.settings import checked
 
 
 def parse_value(text: str) -> Any:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from ingest.console import json_option, print_json, printable
-from zoo.commands.display import PATH, print_table, run_argument
+from kbzoo.src.ingest.console import json_option, print_json, printable
+from kbzoo.src.zoo.commands.display import PATH, print_table, run_argument
 
 _TOP = click.IntRange(min=1)
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json, printable
-from zoo.commands.display import PATH, run_argument
-from zoo.serving.declined import Declined
+from kbzoo.src.ingest.console import json_option, print_json, printable
+from kbzoo.src.zoo.commands.display import PATH, run_argument
+from kbzoo.src.zoo.serving.declined import Declined
 
 DECLINED = 3  # 1 is a mistake in the input, and 2 one in the options
 

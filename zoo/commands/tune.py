@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from ingest.console import json_option, print_json, printable
-from zoo.commands.display import PATH, print_table
-from zoo.commands.fit import assigned
+from kbzoo.src.ingest.console import json_option, print_json, printable
+from kbzoo.src.zoo.commands.display import PATH, print_table
+from kbzoo.src.zoo.commands.fit import assigned
 
 
 @click.command("tune")

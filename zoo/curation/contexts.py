@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ingest.errors import KbzooError
-from zoo.run import RunLike, open_run
-from zoo.settings import check_top
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.run import RunLike, open_run
+from kbzoo.src.zoo.settings import check_top
 
 
 def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ingest.errors import KbzooError
-from zoo.asking.explain import explain
-from zoo.asking.names import Names
-from zoo.asking.questions import SLOTS
-from zoo.asking.score import judged
-from zoo.asking.statements import STATED, numbered
-from zoo.curation.gaps import Gaps
-from zoo.curation.guesses import affordable_questions, guesses
-from zoo.curation.literals import literals
-from zoo.curation.restatements import implications, restated
-from zoo.curation.statements import with_statements
-from zoo.run import Run, RunLike, open_run
-from zoo.settings import check_top
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.asking.explain import explain
+from kbzoo.src.zoo.asking.names import Names
+from kbzoo.src.zoo.asking.questions import SLOTS
+from kbzoo.src.zoo.asking.score import judged
+from kbzoo.src.zoo.asking.statements import STATED, numbered
+from kbzoo.src.zoo.curation.gaps import Gaps
+from kbzoo.src.zoo.curation.guesses import affordable_questions, guesses
+from kbzoo.src.zoo.curation.literals import literals
+from kbzoo.src.zoo.curation.restatements import implications, restated
+from kbzoo.src.zoo.curation.statements import with_statements
+from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.settings import check_top
 
 JUDGED = 40_000  # candidates that get a probability
 CROWD = 20  # rows of one relation, after which the next counts half

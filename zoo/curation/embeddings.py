@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ingest import storage
-from ingest.dataset import write_failures_explained
-from zoo.asking.names import Names
-from zoo.curation.output import check_free, new_file
-from zoo.run import Run, RunLike, open_run
-from zoo.settings import check_top
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.dataset import write_failures_explained
+from kbzoo.src.zoo.asking.names import Names
+from kbzoo.src.zoo.curation.output import check_free, new_file
+from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.settings import check_top
 
 _PROJECTOR_CONFIG = """embeddings {
   tensor_name: "entities"

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ingest.corpus import survey
-from ingest.errors import KbzooError
-from ingest.readers.files import check_encoding
-from ingest.text.stage import TextOptions, read_text
-from ingest.vocabulary import with_ids
-from zoo.asking.explain import EVIDENCE, MENTIONS, SENTENCES, STATES
-from zoo.asking.questions import SLOTS
-from zoo.asking.statements import STATED, numbered, oriented, strengths, uses_text
-from zoo.curation.gaps import Gaps
-from zoo.doubt import DENIES, HEDGES, doubts
-from zoo.run import Run, RunLike, open_run
+from kbzoo.src.ingest.corpus import survey
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.files import check_encoding
+from kbzoo.src.ingest.text.stage import TextOptions, read_text
+from kbzoo.src.ingest.vocabulary import with_ids
+from kbzoo.src.zoo.asking.explain import EVIDENCE, MENTIONS, SENTENCES, STATES
+from kbzoo.src.zoo.asking.questions import SLOTS
+from kbzoo.src.zoo.asking.statements import STATED, numbered, oriented, strengths, uses_text
+from kbzoo.src.zoo.curation.gaps import Gaps
+from kbzoo.src.zoo.doubt import DENIES, HEDGES, doubts
+from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")
 UNSUITED = 0.5  # of `Gaps.suits`

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from zoo.facts import directed
+from kbzoo.src.zoo.facts import directed
 
 SHRINK = 2.0  # questions' worth of weight that a relation's overall rate has
 # The share of questions with several answers up to which a relation has one object, and one subject.

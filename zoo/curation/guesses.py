@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.asking.statements import numbered, oriented
-from zoo.facts import GONE, IDS, KnownAnswers, leave_out
-from zoo.ranking import chunks
-from zoo.run import Run
+from kbzoo.src.zoo.asking.statements import numbered, oriented
+from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, leave_out
+from kbzoo.src.zoo.ranking import chunks
+from kbzoo.src.zoo.run import Run
 
 WORK = 6e11  # multiplications that the questions may cost together
 SELECTION = 256  # what it costs, in multiplications, to store a score and pick the best

@@ -10,11 +10,11 @@ from urllib.parse import quote
 import polars as pl
 import pyoxigraph as ox
 
-from ingest import storage
-from ingest.errors import KbzooError
-from ingest.readers.facts import SLOTS
-from ingest.readers.rdf import PLAIN_ID_PREFIX
-from zoo.asking.spreadsheet import delimited
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.readers.rdf import PLAIN_ID_PREFIX
+from kbzoo.src.zoo.asking.spreadsheet import delimited
 
 FORMATS = ("tsv", "csv", "json", "nt")
 

@@ -7,13 +7,13 @@ import polars as pl
 import scipy.sparse
 from scipy.cluster import hierarchy
 
-from ingest.errors import KbzooError
-from ingest.path_syntax import OBJECT, SUBJECT, tokenize
-from zoo.asking.names import Names
-from zoo.asking.statements import path_counts
-from zoo.curation.embeddings import unit_length
-from zoo.run import Run, RunLike, open_run
-from zoo.settings import check_top
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.path_syntax import OBJECT, SUBJECT, tokenize
+from kbzoo.src.zoo.asking.names import Names
+from kbzoo.src.zoo.asking.statements import path_counts
+from kbzoo.src.zoo.curation.embeddings import unit_length
+from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.settings import check_top
 
 SHRINK = 5.0  # pairs without the relation that every path is charged with, so that rare paths rank low
 ALIKE = 0.3  # the mean likeness at which two clusters of paths merge

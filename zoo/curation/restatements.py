@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from zoo.asking.statements import numbered
-from zoo.facts import directed
+from kbzoo.src.zoo.asking.statements import numbered
+from kbzoo.src.zoo.facts import directed
 
 IMPLIED = 0.7  # the share of one relation's pairs that must have the other
 _FILLER = ("a", "an", "the", "is", "was", "are", "has", "have", "of", "in", "at", "on", "to", "by", "for")

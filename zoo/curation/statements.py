@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from zoo.asking.questions import SLOTS
-from zoo.asking.statements import STATED, oriented, strengths, uses_text
-from zoo.doubt import DENIES, HEDGES, doubt_counts
-from zoo.run import Run
+from kbzoo.src.zoo.asking.questions import SLOTS
+from kbzoo.src.zoo.asking.statements import STATED, oriented, strengths, uses_text
+from kbzoo.src.zoo.doubt import DENIES, HEDGES, doubt_counts
+from kbzoo.src.zoo.run import Run
 
 
 def with_statements(run: Run, guesses: pl.DataFrame) -> pl.DataFrame:

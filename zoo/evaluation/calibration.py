@@ -3,11 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.committee import MOST_STEPS, fit_committee
-from zoo.facts import GONE, IDS, KnownAnswers, answers_per_question, directed, is_among, leave_out
-from zoo.judge import SLICE, TRIPLES
-from zoo.predictor import Predictor
-from zoo.ranking import chunks
+from kbzoo.src.zoo.committee import MOST_STEPS, fit_committee
+from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, answers_per_question, directed, is_among, leave_out
+from kbzoo.src.zoo.judge import SLICE, TRIPLES
+from kbzoo.src.zoo.predictor import Predictor
+from kbzoo.src.zoo.ranking import chunks
 
 MIN_FACTS = 30  # with fewer validation facts, or fewer false ones, no probability is given
 HEAVIEST = 100  # a sample's weight. Larger ones would be exact far below 1%, and make the fit noisy

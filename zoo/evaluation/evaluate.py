@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ingest.errors import KbzooError
-from zoo.evaluation.calibration import expected_calibration_error
-from zoo.evaluation.classification import Labelled, classification_metrics, thresholds
-from zoo.evaluation.negatives import corruptions
-from zoo.facts import KnownAnswers, answers_per_question, directed, mentioned
-from zoo.ranking import Ranker, rank_metrics
-from zoo.run import Run, RunLike, open_run
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.evaluation.calibration import expected_calibration_error
+from kbzoo.src.zoo.evaluation.classification import Labelled, classification_metrics, thresholds
+from kbzoo.src.zoo.evaluation.negatives import corruptions
+from kbzoo.src.zoo.facts import KnownAnswers, answers_per_question, directed, mentioned
+from kbzoo.src.zoo.ranking import Ranker, rank_metrics
+from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
 MANY = 1.5  # answers to a question, on average, from which a side counts as N (Bordes et al., 2013)

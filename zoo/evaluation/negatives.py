@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.facts import is_among
+from kbzoo.src.zoo.facts import is_among
 
 ATTEMPTS = 8
 

@@ -3,11 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.evidence.graph import Arrays, Channel, Graph, Routes
-from zoo.evidence.mentions import Mentions
-from zoo.evidence.rules import graph_rule_key
-from zoo.facts import IDS, KnownAnswers, answers_per_question
-from zoo.keyset import Lookup, constant, read
+from kbzoo.src.zoo.evidence.graph import Arrays, Channel, Graph, Routes
+from kbzoo.src.zoo.evidence.mentions import Mentions
+from kbzoo.src.zoo.evidence.rules import graph_rule_key
+from kbzoo.src.zoo.facts import IDS, KnownAnswers, answers_per_question
+from kbzoo.src.zoo.keyset import Lookup, constant, read
 
 CHANNELS = len(Channel)
 ANSWERS_PER_NEIGHBOUR = 4

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from zoo.evidence.likeness import Links
-from zoo.facts import directed
-from zoo.keyset import Groups, constant, expand, key, read, stable_order
+from kbzoo.src.zoo.evidence.likeness import Links
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.keyset import Groups, constant, expand, key, read, stable_order
 
 Arrays = Mapping[str, np.ndarray]
 FAN_OUT = 64  # edges of an entity that a route may start with

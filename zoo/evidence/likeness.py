@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse import csr_matrix as Matrix
 from sparse_dot_topn import sp_matmul_topn
 
-from zoo.facts import directed
+from kbzoo.src.zoo.facts import directed
 
 WORK = 4e8  # multiplications in one search; the commonest features are left out to stay within it
 STEM = 6  # letters that stand for a word, in any language

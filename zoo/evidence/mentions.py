@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.data import TrainingData
-from zoo.evidence.graph import Arrays
-from zoo.evidence.reader import PathReader
-from zoo.facts import directed
-from zoo.keyset import Groups, Lookup, constant, key, read
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.evidence.graph import Arrays
+from kbzoo.src.zoo.evidence.reader import PathReader
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.keyset import Groups, Lookup, constant, key, read
 
 PATHS_PER_PAIR = 16
 SHRINK = 2.0  # pairs' worth of weight that a shared estimate has against a path's or an entity's own

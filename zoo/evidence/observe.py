@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from zoo.data import TrainingData
-from zoo.evidence.graph import Channel, graph_arrays
-from zoo.evidence.likeness import Links, alike_in_graph, alike_in_words
-from zoo.evidence.mentions import mention_arrays
-from zoo.evidence.reader import PathReader
-from zoo.evidence.rules import rule_arrays
-from zoo.facts import beats_chance
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.evidence.graph import Channel, graph_arrays
+from kbzoo.src.zoo.evidence.likeness import Links, alike_in_graph, alike_in_words
+from kbzoo.src.zoo.evidence.mentions import mention_arrays
+from kbzoo.src.zoo.evidence.reader import PathReader
+from kbzoo.src.zoo.evidence.rules import rule_arrays
+from kbzoo.src.zoo.facts import beats_chance
 
 NEIGHBOURS = 16
 LIKENESS_LINKS = 3e6  # for a channel, which leaves a large graph's entities fewer neighbours each

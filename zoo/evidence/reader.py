@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.data import TrainingData
-from zoo.facts import KnownRelations, directed
-from zoo.models.optimizer import RowAdagrad
-from zoo.models.path_encoders import ConvEncoder
-from zoo.models.scorer import Tensor
-from zoo.path_vocabulary import UNKNOWN
-from zoo.stream import stream
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.facts import KnownRelations, directed
+from kbzoo.src.zoo.models.optimizer import RowAdagrad
+from kbzoo.src.zoo.models.path_encoders import ConvEncoder
+from kbzoo.src.zoo.models.scorer import Tensor
+from kbzoo.src.zoo.path_vocabulary import UNKNOWN
+from kbzoo.src.zoo.stream import stream
 
 BATCH, SLICE = 256, 4096
 PASSES = 4  # few: a held-out fact's pair counts as unrelated here, and must not be learned by heart

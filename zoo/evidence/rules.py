@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from zoo.evidence.graph import Arrays, Graph, edge_sources
-from zoo.facts import IDS
+from kbzoo.src.zoo.evidence.graph import Arrays, Graph, edge_sources
+from kbzoo.src.zoo.facts import IDS
 
 SAMPLE = 400_000  # facts whose routes are followed; counts are scaled up from them
 PRIOR = 5.0  # routes assumed not to close, which shrinks rare rules towards zero

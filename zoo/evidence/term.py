@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from zoo.committee import Committee, fit_committee
-from zoo.evidence.features import PairFeatures
-from zoo.facts import GONE, IDS, KnownAnswers, cells_of, directed, leave_out
-from zoo.ranking import ScoreAll, chunks
+from kbzoo.src.zoo.committee import Committee, fit_committee
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, cells_of, directed, leave_out
+from kbzoo.src.zoo.ranking import ScoreAll, chunks
 
 SHORTLIST = 64
 # Validation picks how far suggestions lift a candidate into the shortlist.

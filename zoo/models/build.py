@@ -1,9 +1,9 @@
 """From settings and sizes to a model."""
 
-from zoo.models.model import KnowledgeModel
-from zoo.models.path_encoders import BasicEncoder, ConvEncoder, PathEncoder
-from zoo.models.registry import make_scorer
-from zoo.settings import Settings, Sizes
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.models.path_encoders import BasicEncoder, ConvEncoder, PathEncoder
+from kbzoo.src.zoo.models.registry import make_scorer
+from kbzoo.src.zoo.settings import Settings, Sizes
 
 
 def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> KnowledgeModel:

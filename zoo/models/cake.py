@@ -3,7 +3,15 @@ from typing import Any
 import keras
 from keras import ops
 
-from zoo.models.scorer import Candidates, Query, Scorer, Tensor, inner, serializable, squared_distance
+from kbzoo.src.zoo.models.scorer import (
+    Candidates,
+    Query,
+    Scorer,
+    Tensor,
+    inner,
+    serializable,
+    squared_distance,
+)
 
 STRETCH, MODULATION = 5.0, 3.0  # constant factors, which let these weights grow as fast as they need to
 

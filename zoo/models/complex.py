@@ -1,6 +1,6 @@
 from keras import ops
 
-from zoo.models.scorer import DotProductScorer, Tensor, serializable
+from kbzoo.src.zoo.models.scorer import DotProductScorer, Tensor, serializable
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-from zoo.models.scorer import DotProductScorer, Tensor, serializable
+from kbzoo.src.zoo.models.scorer import DotProductScorer, Tensor, serializable
 
 
 @serializable

@@ -1,6 +1,6 @@
 from keras import ops
 
-from zoo.models.scorer import Candidates, Query, Scorer, Tensor, inner, serializable
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor, inner, serializable
 
 
 @serializable

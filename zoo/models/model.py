@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from zoo.keyset import KeySet
-from zoo.models.path_encoders import PathEncoder
-from zoo.models.scorer import Candidates, Pairs, Query, Scorer, Tensor, serializable
-from zoo.models.table import Table
+from kbzoo.src.zoo.keyset import KeySet
+from kbzoo.src.zoo.models.path_encoders import PathEncoder
+from kbzoo.src.zoo.models.scorer import Candidates, Pairs, Query, Scorer, Tensor, serializable
+from kbzoo.src.zoo.models.table import Table
 
 
 @serializable

@@ -3,8 +3,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zoo.keyset import read
-from zoo.models.scorer import Tensor, serializable
+from kbzoo.src.zoo.keyset import read
+from kbzoo.src.zoo.models.scorer import Tensor, serializable
 
 WORTH_COMPILING = 200_000  # floats in a gradient of fixed shape
 

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from zoo.models.scorer import Tensor, serializable
-from zoo.models.table import Table
+from kbzoo.src.zoo.models.scorer import Tensor, serializable
+from kbzoo.src.zoo.models.table import Table
 
 
 class PathEncoder(keras.layers.Layer):

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from ingest.errors import KbzooError
-from zoo.models.cake import CAKE
-from zoo.models.complex import ComplEx
-from zoo.models.distmult import DistMult
-from zoo.models.e import E
-from zoo.models.f import F
-from zoo.models.rotate import RotatE
-from zoo.models.scorer import Scorer
-from zoo.models.sum import Sum
-from zoo.models.transe import TransE
-from zoo.models.transh import TransH
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.models.cake import CAKE
+from kbzoo.src.zoo.models.complex import ComplEx
+from kbzoo.src.zoo.models.distmult import DistMult
+from kbzoo.src.zoo.models.e import E
+from kbzoo.src.zoo.models.f import F
+from kbzoo.src.zoo.models.rotate import RotatE
+from kbzoo.src.zoo.models.scorer import Scorer
+from kbzoo.src.zoo.models.sum import Sum
+from kbzoo.src.zoo.models.transe import TransE
+from kbzoo.src.zoo.models.transh import TransH
 
 SCORERS: dict[str, type[Scorer]] = {
     "f": F,

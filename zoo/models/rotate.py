@@ -1,7 +1,7 @@
 from keras import ops
 
-from zoo.models.complex import multiply
-from zoo.models.scorer import DistanceScorer, Tensor, serializable
+from kbzoo.src.zoo.models.complex import multiply
+from kbzoo.src.zoo.models.scorer import DistanceScorer, Tensor, serializable
 
 
 @serializable

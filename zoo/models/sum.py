@@ -4,7 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
 
 
 @serializable

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zoo.models.scorer import Tensor, serializable
+from kbzoo.src.zoo.models.scorer import Tensor, serializable
 
 
 @serializable

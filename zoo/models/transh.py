@@ -1,6 +1,14 @@
 from keras import ops
 
-from zoo.models.scorer import Candidates, Query, Scorer, Tensor, inner, serializable, squared_distance
+from kbzoo.src.zoo.models.scorer import (
+    Candidates,
+    Query,
+    Scorer,
+    Tensor,
+    inner,
+    serializable,
+    squared_distance,
+)
 
 
 @serializable

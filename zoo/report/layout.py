@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from sklearn.manifold import TSNE
 
-from zoo.asking.statements import numbered
-from zoo.curation.embeddings import entity_vectors, unit_length
-from zoo.facts import directed
-from zoo.run import Run
+from kbzoo.src.zoo.asking.statements import numbered
+from kbzoo.src.zoo.curation.embeddings import entity_vectors, unit_length
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.run import Run
 
 MAPPED = 600
 MIN_MAPPED = 5

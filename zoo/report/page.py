@@ -8,16 +8,16 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ingest import storage
-from ingest.console import printable
-from ingest.errors import KbzooError
-from zoo.curation.contexts import contexts
-from zoo.curation.discover import discover
-from zoo.curation.paths import paths
-from zoo.evaluation.evaluate import evaluate, judged_facts
-from zoo.report import plots
-from zoo.report.layout import lay_out
-from zoo.run import Run, RunLike, open_run
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.console import printable
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.curation.contexts import contexts
+from kbzoo.src.zoo.curation.discover import discover
+from kbzoo.src.zoo.curation.paths import paths
+from kbzoo.src.zoo.evaluation.evaluate import evaluate, judged_facts
+from kbzoo.src.zoo.report import plots
+from kbzoo.src.zoo.report.layout import lay_out
+from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 MARK = b'<meta name="generator" content="kbzoo report">'
 
@@ -48,7 +48,7 @@ def _check_replaceable(out: Path) -> None:
 
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("zoo.report", "."),
+        loader=jinja2.PackageLoader("kbzoo.src.zoo.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

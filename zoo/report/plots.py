@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ingest.console import printable
+from kbzoo.src.ingest.console import printable
 
 BINS = 10
 LABELS = 70  # the most names on the map

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError
 
 
 class Comparison(NamedTuple):

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from ingest import storage
-from ingest.errors import KbzooError
-from zoo.run import Run, RunLike, open_run
-from zoo.serving import warm_up
-from zoo.serving.gate import require_better
-from zoo.serving.provenance import write_provenance
-from zoo.serving.servable import EXTRAS, version_folders
-from zoo.serving.signatures import Signatures
-from zoo.serving.stock_ops import unlisted_ops
-from zoo.settings import check_top
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.serving import warm_up
+from kbzoo.src.zoo.serving.gate import require_better
+from kbzoo.src.zoo.serving.provenance import write_provenance
+from kbzoo.src.zoo.serving.servable import EXTRAS, version_folders
+from kbzoo.src.zoo.serving.signatures import Signatures
+from kbzoo.src.zoo.serving.stock_ops import unlisted_ops
+from kbzoo.src.zoo.settings import check_top
 
 log = logging.getLogger("kbzoo")
 SAVED_MODELS = Path("saved_models")

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from ingest.errors import KbzooError
-from ingest.readers.facts import SLOTS
-from ingest.vocabulary import number_facts, rows_in
-from zoo.facts import GONE, IDS, KnownAnswers, directed
-from zoo.ranking import Ranker, chunks
-from zoo.run import Run
-from zoo.serving.declined import Comparison, Declined
-from zoo.serving.provenance import named_facts, read_provenance
-from zoo.serving.servable import Servable
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.vocabulary import number_facts, rows_in
+from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, directed
+from kbzoo.src.zoo.ranking import Ranker, chunks
+from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.serving.declined import Comparison, Declined
+from kbzoo.src.zoo.serving.provenance import named_facts, read_provenance
+from kbzoo.src.zoo.serving.servable import Servable
 
 log = logging.getLogger("kbzoo")
 MIN_FACTS, MAX_FACTS = 10, 5000

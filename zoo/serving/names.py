@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from zoo.keyset import Groups, constant, read
+from kbzoo.src.zoo.keyset import Groups, constant, read
 
 
 def strings(values: pl.Series) -> tf.Variable:

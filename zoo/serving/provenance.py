@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from ingest import storage
-from ingest.dataset import SPLITS, write_failures_explained
-from zoo.run import Run
-from zoo.serving.servable import EXTRAS
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.dataset import SPLITS, write_failures_explained
+from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.serving.servable import EXTRAS
 
 KIND, VERSION = "export", 1
 

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.json_format import MessageToDict
 
-from ingest.errors import KbzooError
-from zoo.serving.servable import Servable
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.serving.servable import Servable
 
 SLICE = 64  # rows run at a time, which bounds the matrix of scores
 MAX_VALUES = 5_000_000  # in one response

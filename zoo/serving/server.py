@@ -19,10 +19,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from ingest.errors import KbzooError
-from zoo.serving import rest
-from zoo.serving.servable import Servable
-from zoo.serving.watcher import Watcher
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.serving import rest
+from kbzoo.src.zoo.serving.servable import Servable
+from kbzoo.src.zoo.serving.watcher import Watcher
 
 log = logging.getLogger("kbzoo")
 _CALL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18}))?(|/metadata|:predict)", re.IGNORECASE)

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from ingest.path_syntax import PATH_PATTERN
-from zoo.facts import GONE, IDS, KnownAnswers, KnownRelations, leave_out
-from zoo.judge import NO_PROBABILITY
-from zoo.keyset import constant, read
-from zoo.path_vocabulary import graph_token_ids
-from zoo.run import Run
-from zoo.serving.names import StringIndex, strings
+from kbzoo.src.ingest.path_syntax import PATH_PATTERN
+from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, KnownRelations, leave_out
+from kbzoo.src.zoo.judge import NO_PROBABILITY
+from kbzoo.src.zoo.keyset import constant, read
+from kbzoo.src.zoo.path_vocabulary import graph_token_ids
+from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.serving.names import StringIndex, strings
 
 Outputs = dict[str, tf.Tensor]
 TEXTS = tf.TensorSpec([None], tf.string)

@@ -5,9 +5,9 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from zoo.run import Run
-from zoo.serving.servable import EXTRAS, Servable
-from zoo.serving.signatures import INPUTS
+from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.serving.servable import EXTRAS, Servable
+from kbzoo.src.zoo.serving.signatures import INPUTS
 
 FILE = Path(EXTRAS, "tf_serving_warmup_requests")
 

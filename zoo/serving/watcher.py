@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from ingest.errors import KbzooError
-from zoo.serving.servable import Servable, version_folders
-from zoo.serving.warm_up import warmed
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.serving.servable import Servable, version_folders
+from kbzoo.src.zoo.serving.warm_up import warmed
 
 log = logging.getLogger("kbzoo")
 Stamp = frozenset[tuple[Path, int, int]]

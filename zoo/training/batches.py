@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from zoo.facts import directed, question_keys
-from zoo.keyset import stable_order
-from zoo.stream import stream
+from kbzoo.src.zoo.facts import directed, question_keys
+from kbzoo.src.zoo.keyset import stable_order
+from kbzoo.src.zoo.stream import stream
 
 
 class Questions(NamedTuple):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import psutil
 
-from ingest.errors import KbzooError
-from zoo.data import TrainingData
-from zoo.evaluation import calibration
-from zoo.evidence import term
-from zoo.models.registry import make_scorer
-from zoo.settings import Settings
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.evaluation import calibration
+from kbzoo.src.zoo.evidence import term
+from kbzoo.src.zoo.models.registry import make_scorer
+from kbzoo.src.zoo.settings import Settings
 
 COPIES = 6  # weights, Adagrad's sums, the validated copy, the best copy, and two in passing
 BASE = 0.6e9  # bytes for batches, compiled code and ranking

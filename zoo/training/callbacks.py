@@ -9,8 +9,8 @@ from typing import Any
 import keras
 from tqdm import tqdm
 
-from ingest.errors import KbzooError
-from zoo.models.model import KnowledgeModel
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.models.model import KnowledgeModel
 
 log = logging.getLogger("kbzoo")
 Logs = dict[str, Any]

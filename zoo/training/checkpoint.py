@@ -14,10 +14,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from ingest import storage
-from ingest.errors import KbzooError
-from zoo.training.callbacks import Logs, Schedule, Validation
-from zoo.training.job import Job
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.training.callbacks import Logs, Schedule, Validation
+from kbzoo.src.zoo.training.job import Job
 
 FOLDER = ".kbzoo-checkpoints"
 OVERHEAD = 0.05  # the share of the time that saving may take

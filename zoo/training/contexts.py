@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import tomotopy
 
-from zoo.facts import directed
+from kbzoo.src.zoo.facts import directed
 
 MAX_DOCUMENT = 256  # facts; a hub's document is a sample
 TOKEN_VISITS = 4e7  # how long Gibbs sampling runs, within the bounds on sweeps below

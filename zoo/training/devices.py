@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from ingest.errors import KbzooError
-from zoo.training.batches import Batches
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.training.batches import Batches
 
 
 class Devices:

@@ -6,18 +6,18 @@ import keras
 import numpy as np
 import polars as pl
 
-from zoo.data import TrainingData
-from zoo.facts import KnownAnswers, directed
-from zoo.models.build import build_model
-from zoo.models.cake import CAKE
-from zoo.models.optimizer import RowAdagrad
-from zoo.models.registry import scorer_classes
-from zoo.ranking import Ranker
-from zoo.settings import Settings, Sizes
-from zoo.training.batches import Batches, NegativeSampler, QuestionRows
-from zoo.training.callbacks import Progress, Schedule, Validation
-from zoo.training.devices import Devices
-from zoo.training.trainer import Objective, Trainer
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.models.build import build_model
+from kbzoo.src.zoo.models.cake import CAKE
+from kbzoo.src.zoo.models.optimizer import RowAdagrad
+from kbzoo.src.zoo.models.registry import scorer_classes
+from kbzoo.src.zoo.ranking import Ranker
+from kbzoo.src.zoo.settings import Settings, Sizes
+from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from kbzoo.src.zoo.training.callbacks import Progress, Schedule, Validation
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
 UNIFORM_CONTEXTS = 32
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
@@ -36,7 +36,7 @@ class EmbeddingFit:
         if any(issubclass(cls, CAKE) for cls in classes):
             context_count = UNIFORM_CONTEXTS
             if settings.contexts != "uniform":
-                from zoo.training.contexts import fit_contexts
+                from kbzoo.src.zoo.training.contexts import fit_contexts
 
                 counts = data.entity_count, data.relation_count
                 contexts = fit_contexts(data.train, *counts, settings.contexts, settings.seed)

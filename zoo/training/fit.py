@@ -12,16 +12,16 @@ from typing import Any
 
 import keras
 
-from ingest import storage
-from ingest.dataset import Dataset, write_failures_explained
-from ingest.errors import KbzooError
-from zoo.run import RUNS, Run, RunLike, open_run
-from zoo.serving import export as serving
-from zoo.settings import checked
-from zoo.training.checkpoint import checkpoint_file, unfinished_job
-from zoo.training.devices import Devices
-from zoo.training.job import Job
-from zoo.training.stages import Stages
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.dataset import Dataset, write_failures_explained
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.run import RUNS, Run, RunLike, open_run
+from kbzoo.src.zoo.serving import export as serving
+from kbzoo.src.zoo.settings import checked
+from kbzoo.src.zoo.training.checkpoint import checkpoint_file, unfinished_job
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.job import Job
+from kbzoo.src.zoo.training.stages import Stages
 
 log = logging.getLogger("kbzoo")
 

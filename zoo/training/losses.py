@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from keras import ops
 
-from zoo.models.scorer import Candidates, Query, Scorer, Tensor
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor
 
 
 class Rows(NamedTuple):

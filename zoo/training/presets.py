@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ingest.errors import KbzooError
-from zoo.data import TrainingData
-from zoo.facts import directed, question_keys
-from zoo.models.cake import CAKE
-from zoo.models.registry import scorer_classes
-from zoo.models.scorer import DistanceScorer, Scorer
-from zoo.models.transh import TransH
-from zoo.settings import Settings
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.facts import directed, question_keys
+from kbzoo.src.zoo.models.cake import CAKE
+from kbzoo.src.zoo.models.registry import scorer_classes
+from kbzoo.src.zoo.models.scorer import DistanceScorer, Scorer
+from kbzoo.src.zoo.models.transh import TransH
+from kbzoo.src.zoo.settings import Settings
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
 SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100

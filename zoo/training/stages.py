@@ -11,23 +11,23 @@ from typing import Any
 import keras
 import numpy as np
 
-from ingest.dataset import Dataset
-from ingest.errors import KbzooError
-from zoo.data import TrainingData
-from zoo.evaluation.calibration import fit_calibration
-from zoo.evidence.features import PairFeatures
-from zoo.evidence.observe import observe
-from zoo.evidence.reader import fit_reader
-from zoo.evidence.term import fit_term
-from zoo.predictor import Predictor, assemble
-from zoo.run import DATASET, Run, write_run
-from zoo.settings import Settings
-from zoo.training import budget, warm_start
-from zoo.training.checkpoint import Checkpoint
-from zoo.training.devices import Devices
-from zoo.training.embeddings import EmbeddingFit
-from zoo.training.job import Job
-from zoo.training.presets import choose_settings
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.evaluation.calibration import fit_calibration
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.evidence.observe import observe
+from kbzoo.src.zoo.evidence.reader import fit_reader
+from kbzoo.src.zoo.evidence.term import fit_term
+from kbzoo.src.zoo.predictor import Predictor, assemble
+from kbzoo.src.zoo.run import DATASET, Run, write_run
+from kbzoo.src.zoo.settings import Settings
+from kbzoo.src.zoo.training import budget, warm_start
+from kbzoo.src.zoo.training.checkpoint import Checkpoint
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.embeddings import EmbeddingFit
+from kbzoo.src.zoo.training.job import Job
+from kbzoo.src.zoo.training.presets import choose_settings
 
 log = logging.getLogger("kbzoo")
 MIN_EVIDENCE_FACTS = 20  # validation facts

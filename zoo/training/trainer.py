@@ -8,11 +8,11 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from zoo.models.model import KnowledgeModel
-from zoo.models.scorer import Candidates, Query, Tensor
-from zoo.training import losses
-from zoo.training.batches import Negatives, Questions
-from zoo.training.losses import Rows
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Tensor
+from kbzoo.src.zoo.training import losses
+from kbzoo.src.zoo.training.batches import Negatives, Questions
+from kbzoo.src.zoo.training.losses import Rows
 
 
 @dataclass(frozen=True)

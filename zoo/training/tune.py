@@ -14,14 +14,14 @@ import keras
 import numpy as np
 import polars as pl
 
-from ingest.dataset import Dataset
-from ingest.errors import KbzooError
-from zoo.data import TrainingData
-from zoo.settings import Settings, checked
-from zoo.training import budget, tune_files
-from zoo.training.devices import Devices
-from zoo.training.embeddings import EmbeddingFit
-from zoo.training.presets import choose_settings
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.settings import Settings, checked
+from kbzoo.src.zoo.training import budget, tune_files
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.embeddings import EmbeddingFit
+from kbzoo.src.zoo.training.presets import choose_settings
 
 if TYPE_CHECKING:
     import optuna

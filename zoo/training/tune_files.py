@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
-from ingest import storage
-from ingest.errors import KbzooError
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.errors import KbzooError
 
 if TYPE_CHECKING:
     import optuna

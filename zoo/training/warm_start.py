@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
-from ingest.errors import KbzooError
-from ingest.vocabulary import rows_in
-from zoo.facts import is_among
-from zoo.models.model import KnowledgeModel
-from zoo.models.table import Table
-from zoo.run import Run
+from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.vocabulary import rows_in
+from kbzoo.src.zoo.facts import is_among
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.models.table import Table
+from kbzoo.src.zoo.run import Run
 
 SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ingest.catalog.benchmarks import BENCHMARKS
+from kbzoo.src.ingest.catalog.benchmarks import BENCHMARKS
 
 FACTS = {
     "train": b'007\tknows\t7\r\nNA\tknows\t"nan\r\n',

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from ingest.catalog.commands import COMMANDS
-from ingest.catalog.download import download
-from ingest.console import Group
-from ingest.errors import KbzooError
+from kbzoo.src.ingest.catalog.commands import COMMANDS
+from kbzoo.src.ingest.catalog.download import download
+from kbzoo.src.ingest.console import Group
+from kbzoo.src.ingest.errors import KbzooError
 
 SPLITS = {"train", "valid", "test"}
 NEGATIVES = {"valid_negatives", "test_negatives"}
@@ -123,7 +123,7 @@ def test_the_command_explains_a_mistake(arguments, message, monkeypatch, tmp_pat
 
 def test_downloading_imports_nothing_heavy():
     script = (
-        "import sys, ingest.catalog.commands, ingest.catalog.download;"
+        "import sys, kbzoo.src.ingest.catalog.commands, kbzoo.src.ingest.catalog.download;"
         "assert not {'tensorflow', 'tensorflow_datasets', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[3])

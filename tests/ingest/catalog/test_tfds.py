@@ -3,10 +3,10 @@ import pytest
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 
-import ingest.catalog.builders  # noqa: F401
-from ingest.catalog.ingested import as_tfds
-from ingest.dataset import write_tables
-from ingest.errors import KbzooError
+import kbzoo.src.ingest.catalog.builders  # noqa: F401
+from kbzoo.src.ingest.catalog.ingested import as_tfds
+from kbzoo.src.ingest.dataset import write_tables
+from kbzoo.src.ingest.errors import KbzooError
 
 SPLITS = {"train", "validation", "test"}
 NEGATIVES = {"validation_negatives", "test_negatives"}

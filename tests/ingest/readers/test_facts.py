@@ -15,9 +15,9 @@ import xlsxwriter
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import KbzooError
-from ingest.readers import delimited
-from ingest.readers.facts import facts_from_frame, read_facts
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import delimited
+from kbzoo.src.ingest.readers.facts import facts_from_frame, read_facts
 
 FACTS = [("Zoë", "born in", "São Paulo"), ("007", "knows", "7"), ("NA", "knows", "nan")]
 SLOTS = ["subject", "relation", "object"]

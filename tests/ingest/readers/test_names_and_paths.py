@@ -2,9 +2,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ingest.errors import KbzooError
-from ingest.readers.names import names_from_frame, read_names
-from ingest.readers.paths import read_paths
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.names import names_from_frame, read_names
+from kbzoo.src.ingest.readers.paths import read_paths
 
 NAMES = [("007", 'Jim "Big" Thorpe'), ("7", "Paris, Texas"), ("007", "NA")]
 PATH = "[XXX]:<-nsubj>:founded:<dobj>:[YYY]"

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ingest.text.linking import Linker
-from ingest.text.records import Document
-from ingest.text.sentences import passages
+from kbzoo.src.ingest.text.linking import Linker
+from kbzoo.src.ingest.text.records import Document
+from kbzoo.src.ingest.text.sentences import passages
 
 KB = {
     "usa": ["United States", "US", "us"],

@@ -1,6 +1,6 @@
-from ingest.text import parse_cache
-from ingest.text.parse_cache import KEEP_DAYS, ParseCache
-from ingest.text.records import Parse
+from kbzoo.src.ingest.text import parse_cache
+from kbzoo.src.ingest.text.parse_cache import KEEP_DAYS, ParseCache
+from kbzoo.src.ingest.text.records import Parse
 
 PARSE = Parse([0], [3], [0], ["ROOT"], [(0, 3, "PERSON")])
 

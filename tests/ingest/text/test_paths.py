@@ -3,8 +3,8 @@ from collections import Counter
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from ingest.text.paths import MAX_NEIGHBOURS, Tree, relate
-from ingest.text.records import Mention, Parse
+from kbzoo.src.ingest.text.paths import MAX_NEIGHBOURS, Tree, relate
+from kbzoo.src.ingest.text.records import Mention, Parse
 
 
 def paths(tree, *names, own=None, is_first=True, cuts=None):

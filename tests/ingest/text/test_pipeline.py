@@ -3,9 +3,9 @@ import json
 import pytest
 import spacy
 
-from ingest.errors import KbzooError
-from ingest.text import pipeline
-from ingest.text.parser import parse
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.text import pipeline
+from kbzoo.src.ingest.text.parser import parse
 
 
 @pytest.fixture

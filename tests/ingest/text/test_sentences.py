@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from ingest.text.records import Document, Mention, Parse, Sentence
-from ingest.text.sentences import MAX_SENTENCE_CHARACTERS, passages, split
+from kbzoo.src.ingest.text.records import Document, Mention, Parse, Sentence
+from kbzoo.src.ingest.text.sentences import MAX_SENTENCE_CHARACTERS, passages, split
 
 
 @pytest.mark.parametrize(

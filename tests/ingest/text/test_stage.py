@@ -10,11 +10,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from ingest.errors import KbzooError
-from ingest.text import parser, stage, workers
-from ingest.text.phrase import phrase_to_path
-from ingest.text.pipeline import find_pipeline
-from ingest.text.stage import TextOptions, read_text
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.text import parser, stage, workers
+from kbzoo.src.ingest.text.phrase import phrase_to_path
+from kbzoo.src.ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.text.stage import TextOptions, read_text
 
 NAMES = {"ada": "Ada Quill", "cy": "Cy Marsh", "oslo": "Oslo", "rome": "Rome", "poet": "poet"}
 BORN = "[XXX]:<-nsubjpass>:born:<prep>:in:<pobj>:[YYY]"
@@ -135,9 +135,9 @@ def test_a_pool_gives_the_result_of_one_process(read, parsed, monkeypatch, tmp_p
 def test_a_script_needs_no_main_guard_and_no_tensorflow(tmp_path, pipeline):
     (tmp_path / "script.py").write_text(f"""
 import sys, numpy
-from ingest.text.records import Passage, Sentence
-from ingest.text.shard import ShardReader
-from ingest.text.workers import read_shards
+from kbzoo.src.ingest.text.records import Passage, Sentence
+from kbzoo.src.ingest.text.shard import ShardReader
+from kbzoo.src.ingest.text.workers import read_shards
 reader = ShardReader(["a", "b"], [["Ada"], ["Oslo"]], numpy.empty((0, 2)), {pipeline!r}, False)
 work = [[Passage("d", None, 0, [Sentence("Ada saw Oslo.")])]] * 4
 reader.read(work[0])
@@ -153,9 +153,9 @@ def test_a_killed_ingest_keeps_its_parses_and_leaves_no_worker(read, parsed, tmp
     texts = [f"Ada Quill saw Oslo {n} times." for n in range(40)]
     (tmp_path / "script.py").write_text(f"""
 import numpy, psutil
-from ingest.text.records import Passage, Sentence
-from ingest.text.shard import ShardReader
-from ingest.text.workers import read_shards
+from kbzoo.src.ingest.text.records import Passage, Sentence
+from kbzoo.src.ingest.text.shard import ShardReader
+from kbzoo.src.ingest.text.workers import read_shards
 reader = ShardReader(["a", "b"], [["Ada Quill"], ["Oslo"]], numpy.empty((0, 2)), {pipeline!r}, False)
 for _ in read_shards(reader, [[Passage("d", None, 0, [Sentence(t)])] for t in {texts!r}], 2, None):
     psutil.Process().kill()

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.text.titles import Titles
+from kbzoo.src.ingest.text.titles import Titles
 
 NAMES = {
     "zoe": ["Zoë Quill", "zoë quill", "The Bard"],

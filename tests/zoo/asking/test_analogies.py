@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zoo.asking.analogies import analogies
+from kbzoo.src.zoo.asking.analogies import analogies
 
 
 def test_the_peer_is_the_holder_that_shares_most_of_the_subjects_other_facts():

@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from zoo.asking.names import Names
-from zoo.path_vocabulary import graph_token_ids, token_ids, vocabulary
+from kbzoo.src.zoo.asking.names import Names
+from kbzoo.src.zoo.path_vocabulary import graph_token_ids, token_ids, vocabulary
 
 SLOTS = ["subject", "relation", "object"]
 FACT = {"subject": "Marie_Curie", "relation": "born_in", "object": "Warsaw"}

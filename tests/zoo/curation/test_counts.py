@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from zoo.curation.gaps import Gaps
-from zoo.curation.literals import literals
-from zoo.curation.restatements import implications
+from kbzoo.src.zoo.curation.gaps import Gaps
+from kbzoo.src.zoo.curation.literals import literals
+from kbzoo.src.zoo.curation.restatements import implications
 
 
 def chance(gaps, entity, relation):

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from zoo.data import TrainingData
+from kbzoo.src.zoo.data import TrainingData
 
 PEOPLE = [
     "Alice",

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from ingest.readers.facts import SLOTS, read_facts
+from kbzoo.src.ingest.readers.facts import SLOTS, read_facts
 
 CORPUS = Path(cli.__file__).parent / "corpus"
 
@@ -21,7 +21,7 @@ def found(example_run):
 def untidy(untidy_run):
     """With the weakest guesses too, so that whatever is absent was ruled out."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("zoo.curation.discover._least_score", lambda run: -1e9)
+        patch.setattr("kbzoo.src.zoo.curation.discover._least_score", lambda run: -1e9)
         return kbzoo.discover(untidy_run, top=2000)
 
 

@@ -46,7 +46,7 @@ def test_a_path_has_the_share_of_its_pairs_that_hold_the_relation(untidy_run):
 
 
 def test_a_reading_has_x_for_the_subject():
-    from zoo.curation.paths import reading
+    from kbzoo.src.zoo.curation.paths import reading
 
     path = "[XXX]:<-pobj>:of:<-prep>:capital:<-nsubj>:is:<attr>:[YYY]"
     assert reading(path, backward=True) == "capital of Y is X"

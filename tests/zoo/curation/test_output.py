@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from ingest.readers.facts import SLOTS, read_facts
-from zoo.curation.output import formatted, write_facts
+from kbzoo.src.ingest.readers.facts import SLOTS, read_facts
+from kbzoo.src.zoo.curation.output import formatted, write_facts
 
 PLAIN = [
     "=1+1",
@@ -49,7 +49,7 @@ def test_no_cell_is_a_formula(ids, format, separator):
 
 
 def test_checking_the_output_options_does_not_start_tensorflow_and_its_log():
-    check = "import sys, zoo.curation.output; assert 'tensorflow' not in sys.modules"
+    check = "import sys, kbzoo.src.zoo.curation.output; assert 'tensorflow' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[3]).returncode == 0
 
 

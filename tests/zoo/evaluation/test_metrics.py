@@ -3,12 +3,12 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from zoo.evaluation.calibration import expected_calibration_error
-from zoo.evaluation.classification import Labelled, classification_metrics, thresholds
-from zoo.evaluation.evaluate import CATEGORIES, relation_categories
-from zoo.evaluation.negatives import corruptions
-from zoo.facts import KnownAnswers, directed
-from zoo.ranking import Ranker, rank_metrics
+from kbzoo.src.zoo.evaluation.calibration import expected_calibration_error
+from kbzoo.src.zoo.evaluation.classification import Labelled, classification_metrics, thresholds
+from kbzoo.src.zoo.evaluation.evaluate import CATEGORIES, relation_categories
+from kbzoo.src.zoo.evaluation.negatives import corruptions
+from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.ranking import Ranker, rank_metrics
 
 
 def brute_force_ranks(scores, facts, known, relation_count):

@@ -7,13 +7,13 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from zoo.evidence.features import PairFeatures
-from zoo.evidence.graph import FAN_OUT, Graph, graph_arrays
-from zoo.evidence.likeness import alike_in_words
-from zoo.evidence.rules import PRIOR, rule_arrays
-from zoo.evidence.term import fit_term
-from zoo.facts import directed
-from zoo.keyset import Groups
+from kbzoo.src.zoo.evidence.features import PairFeatures
+from kbzoo.src.zoo.evidence.graph import FAN_OUT, Graph, graph_arrays
+from kbzoo.src.zoo.evidence.likeness import alike_in_words
+from kbzoo.src.zoo.evidence.rules import PRIOR, rule_arrays
+from kbzoo.src.zoo.evidence.term import fit_term
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.keyset import Groups
 
 
 def ids(*values):
@@ -94,7 +94,7 @@ def test_text_evidence_finds_a_stated_fact_and_names_its_sentence(example_run):
 
 def corpus_with(folder, parts, documents=True):
     shutil.copytree(
-        Path(kbzoo.__file__).with_name("corpus"),
+        Path(__file__).parents[3] / "corpus",
         folder,
         ignore=shutil.ignore_patterns("kb.tsv", *["documents", "names.tsv"] * (not documents)),
     )

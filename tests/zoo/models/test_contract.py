@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from zoo.facts import directed
-from zoo.models.registry import SCORERS
+from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.models.registry import SCORERS
 
 MODELS = [*SCORERS, "e+distmult"]
 CASES = [(model, text, "tuned") for model in MODELS for text in ("none", "basic", "conv")]

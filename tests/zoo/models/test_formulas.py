@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from zoo.models.path_encoders import ConvEncoder
-from zoo.models.scorer import Candidates, Pairs, Query
-from zoo.training.losses import Rows, appendix_loss
+from kbzoo.src.zoo.models.path_encoders import ConvEncoder
+from kbzoo.src.zoo.models.scorer import Candidates, Pairs, Query
+from kbzoo.src.zoo.training.losses import Rows, appendix_loss
 
 S, O_ = [1.0, 2.0], [3.0, -1.0]
 WORKED = {

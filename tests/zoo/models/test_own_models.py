@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import kbzoo
-from zoo.models.registry import SCORERS
+from kbzoo.src.zoo.models.registry import SCORERS
 
 
 class Shifted(kbzoo.DotProductScorer):

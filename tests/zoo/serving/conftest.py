@@ -1,7 +1,7 @@
 import pytest
 
 import kbzoo
-from zoo.serving.servable import Servable
+from kbzoo.src.zoo.serving.servable import Servable
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import kbzoo
-from zoo.serving.stock_ops import unlisted_ops
-from zoo.serving.warm_up import read_requests
+from kbzoo.src.zoo.serving.stock_ops import unlisted_ops
+from kbzoo.src.zoo.serving.warm_up import read_requests
 
 ROOT = Path(__file__).parents[3]
 

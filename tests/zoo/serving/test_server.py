@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 import kbzoo
-from zoo.serving.watcher import Watcher
+from kbzoo.src.zoo.serving.watcher import Watcher
 
 ROW = {"subject": "a", "relation": "likes"}
 
@@ -111,7 +111,7 @@ def test_a_wrong_address_gets_servings_error(server, client, method, tail, code,
 def test_size_is_limited_with_or_without_a_declared_length(server, client, post, monkeypatch):
     for content in (b" " * 10_001, iter([b" " * 6000] * 2)):
         assert client.post(f"{server.url}:predict", content=content).status_code == 413
-    monkeypatch.setattr("zoo.serving.rest.MAX_VALUES", 12)  # two rows of five ids and `valid`
+    monkeypatch.setattr("kbzoo.src.zoo.serving.rest.MAX_VALUES", 12)  # two rows of five ids and `valid`
     assert "at most 2 rows" in post({"signature_name": "resolve", "inputs": ["a"] * 3}).json()["error"]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import kbzoo
 from benchmarks.serving import held_out, served_mrr
-from zoo.serving.servable import Servable
+from kbzoo.src.zoo.serving.servable import Servable
 
 SLOTS = ("subject", "relation", "object")
 LISTS = {"ids", "names", "scores", "probabilities", "known_ids", "valid"}

@@ -16,9 +16,9 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import kbzoo
-from zoo.serving.servable import Servable
-from zoo.serving.signatures import INPUTS
-from zoo.serving.stock_ops import STOCK_OPS, unlisted_ops
+from kbzoo.src.zoo.serving.servable import Servable
+from kbzoo.src.zoo.serving.signatures import INPUTS
+from kbzoo.src.zoo.serving.stock_ops import STOCK_OPS, unlisted_ops
 
 OTHER_PYTHON = os.environ.get("KBZOO_SERVING_PYTHON")
 DEPLOY = Path(__file__).parents[3] / "deploy"

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from zoo.serving.gate import compare
+from kbzoo.src.zoo.serving.gate import compare
 
 
 def publish(run, model_dir):

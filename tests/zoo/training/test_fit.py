@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import kbzoo
-from zoo.data import TrainingData
-from zoo.training.contexts import fit_contexts
-from zoo.training.presets import choose_settings
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.training.contexts import fit_contexts
+from kbzoo.src.zoo.training.presets import choose_settings
 
 QUICK = {"export": False, "evidence": False, "epochs": 12, "dimension": 32}
 
@@ -140,7 +140,7 @@ def test_tensorboard_gets_the_loss_and_the_validation_figure(clubs_dataset, tmp_
 
 
 def test_without_tensorboard_the_error_gives_its_install_line(clubs_dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo.training.fit.find_spec", lambda name: None)
+    monkeypatch.setattr("kbzoo.src.zoo.training.fit.find_spec", lambda name: None)
     with pytest.raises(kbzoo.KbzooError, match=r'pip install "\.\[tensorboard\]"'):
         kbzoo.fit(clubs_dataset, out=tmp_path / "run", tensorboard=tmp_path / "logs", **QUICK)
 

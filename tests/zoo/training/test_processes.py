@@ -15,7 +15,7 @@ import pytest
 
 import kbzoo
 
-CLI = Path(kbzoo.__file__).with_name("cli.py")
+CLI = Path(__file__).parents[3] / "cli.py"
 SETTINGS = {"evidence": False, "epochs": 60, "dimension": 32, "patience": 99}
 OPTIONS = [
     "--no-export",
@@ -109,8 +109,8 @@ import sys; sys.path.insert(0, {str(CLI.parent)!r})
 import cli, kbzoo, keras, numpy as np, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-import zoo.models.optimizer
-zoo.models.optimizer.WORTH_COMPILING = 0  # as for a large graph
+import kbzoo.src.zoo.models.optimizer
+kbzoo.src.zoo.models.optimizer.WORTH_COMPILING = 0  # as for a large graph
 
 class SameOnBoth(keras.callbacks.Callback):
     def on_train_end(self, logs=None):

@@ -10,15 +10,15 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 import kbzoo
-from zoo.data import TrainingData
-from zoo.facts import IDS, KnownAnswers, directed
-from zoo.models.registry import SCORERS
-from zoo.ranking import Ranker
-from zoo.training.batches import Batches, NegativeSampler, QuestionRows
-from zoo.training.devices import Devices
-from zoo.training.embeddings import EmbeddingFit
-from zoo.training.presets import choose_settings
-from zoo.training.trainer import Objective, Trainer
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.facts import IDS, KnownAnswers, directed
+from kbzoo.src.zoo.models.registry import SCORERS
+from kbzoo.src.zoo.ranking import Ranker
+from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.embeddings import EmbeddingFit
+from kbzoo.src.zoo.training.presets import choose_settings
+from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
 FACTS = np.unique(np.random.default_rng(0).integers(0, [12, 2, 12], (90, 3), np.int32), axis=0)
 
@@ -66,7 +66,7 @@ def test_with_all_entities_as_negatives_loss_and_gradients_are_the_full_softmax_
 
 @pytest.mark.parametrize("compiled_above", [0, 10**9])
 def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update(compiled_above, monkeypatch):
-    monkeypatch.setattr("zoo.models.optimizer.WORTH_COMPILING", compiled_above)
+    monkeypatch.setattr("kbzoo.src.zoo.models.optimizer.WORTH_COMPILING", compiled_above)
     rng = np.random.default_rng(0)
     expected, squares = rng.normal(size=(6, 3)), np.zeros((6, 3))
     table, optimizer = keras.Variable(np.float32(expected)), kbzoo.RowAdagrad(0.3)

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from zoo.data import TrainingData
-from zoo.settings import Settings
-from zoo.training import tune as tuning
-from zoo.training.presets import choose_settings
+from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.settings import Settings
+from kbzoo.src.zoo.training import tune as tuning
+from kbzoo.src.zoo.training.presets import choose_settings
 
 FIXED = {"epochs": 2, "dimension": 16, "evidence": False}
 

@@ -1,0 +1,21 @@
+"""The `kbzoo` command."""
+
+import click
+
+from kbzoo.src.ingest.catalog.commands import COMMANDS as CATALOG_COMMANDS
+from kbzoo.src.ingest.commands import COMMANDS as INGEST_COMMANDS
+from kbzoo.src.ingest.console import Group
+from kbzoo.src.zoo import quiet
+from kbzoo.src.zoo.commands import COMMANDS as RUN_COMMANDS
+
+COMMANDS = [*INGEST_COMMANDS, *CATALOG_COMMANDS, *RUN_COMMANDS]
+
+
+@click.group(cls=Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+def main() -> None:
+    """Complete a knowledge base from facts and text."""
+    quiet.owns_process = True
+
+
+if __name__ == "__main__":
+    main()
