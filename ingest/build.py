@@ -169,6 +169,7 @@ def _assemble(
         "unsplit_reason": unsplit_reason,
         **given.report,
         "unseen": parts.count_unseen(splits, text.mentions(len(ids)), relations.height),
+        "mirrored": parts.count_mirrored(splits),
         "twins": find_twins(entities, relations.clear() if from_text else relations, splits["train"]),
         **inputs.report,
     }

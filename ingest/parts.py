@@ -29,11 +29,18 @@ class GivenFacts:
     drawn: np.ndarray  # the draw of each
     to_fill: tuple[str, ...]  # the parts that come from the pool
     report: dict[str, Any]
+    seed: int
 
     def certain_pairs(self) -> pl.DataFrame:
-        """Subject and object ids of the facts that are in train whatever the text turns out to hold."""
+        """Subject and object ids of the facts that the entity linker may use.
+
+        They are in train whatever the text turns out to hold, and outside the reranker's fold. That fold can
+        still shift by a few rows, if held-out facts return to train.
+        """
         stays = split.drawn_sides(self.drawn, self.to_fill) == split.TRAIN
         train = pl.concat([self.parts["train"], self.pool.filter(stays)])
+        order = split.hash_order(train, self.entities, self.relations, self.seed)
+        train = train[order[split.fold_size(train.height) :]]
         return pl.DataFrame({slot: self.entities.gather(train[slot]) for slot in ("subject", "object")})
 
 
@@ -68,15 +75,9 @@ def arrange(facts: Mapping[str, pl.DataFrame], seed: int) -> GivenFacts:
         if to_fill:
             logger.info("There are no %s facts, so some come out of train", " or ".join(to_fill))
             pool, parts["train"] = parts["train"], _NO_FACTS
-    drawn = _draws(pool, entities, relations, seed) if to_fill else np.zeros(pool.height)
+    drawn = split.pair_draws(pool, entities, seed) if to_fill else np.zeros(pool.height)
     report = {"duplicates": duplicates, "overlaps": overlaps}
-    return GivenFacts(entities, relations, parts, pool, drawn, to_fill, report)
-
-
-def _draws(pool: pl.DataFrame, entities: pl.Series, relations: pl.Series, seed: int) -> np.ndarray:
-    of_entity, of_relation = split.id_hashes(entities, seed), split.id_hashes(relations, seed)
-    subject, relation, object_ = (pool[slot].to_numpy() for slot in SLOTS)
-    return split.draws(of_entity[subject], of_relation[relation], of_entity[object_])
+    return GivenFacts(entities, relations, parts, pool, drawn, to_fill, report, seed)
 
 
 def finish_split(
@@ -92,9 +93,24 @@ def finish_split(
     support = split.Support(in_text.copy(), np.zeros(len(given.relations), bool))
     support.add(parts["train"].to_numpy())
     sides, reason = split.settle(pool.to_numpy(), given.drawn, given.to_fill, support)
-    return {
-        part: pl.concat([parts[part], pool.filter(sides == side)]) for part, side in split.SIDES.items()
-    }, reason
+    parts = {part: pl.concat([parts[part], pool.filter(sides == side)]) for part, side in split.SIDES.items()}
+    return parts, reason
+
+
+def count_mirrored(parts: Mapping[str, pl.DataFrame]) -> dict[str, int]:
+    """How many held-out facts have a mirror in train, which only a split given by the user allows."""
+    counts = {}
+    for part in ("valid", "test"):
+        mirrors = split.mirrors(parts[part])
+        in_train = parts["train"].join(mirrors, on=mirrors.columns, how="semi")
+        counts[part] = mirrors.join(in_train, on=mirrors.columns, how="semi").height
+        if counts[part]:
+            logger.warning(
+                f"{counts[part]:,} of {mirrors.height:,} {part} facts have a mirror in train: a fact that joins "
+                "the same entities the other way round. For symmetric or inverse relations, that gives the "
+                "answer away"
+            )
+    return counts
 
 
 def count_unseen(parts: Mapping[str, pl.DataFrame], in_text: np.ndarray, relations: int) -> dict[str, int]:

@@ -1,8 +1,9 @@
-"""Which facts are held out.
+"""Which facts are held out, and which training facts the reranker learns from.
 
-Each fact draws a number in [0, 1) from its ids and the seed. The lowest draws go to valid and the highest
-to test, and neither share grows with the KB. So no fact crosses between the two, and no draw that meant
-train comes to mean held out.
+Each pair of entities draws a number in [0, 1) from its two ids and the seed, and all facts about the pair
+follow it, whichever way they point. So a symmetric or inverse fact is never parted from its mirror, even if
+the mirror is added later. The lowest draws go to valid and the highest to test, and neither share grows with
+the KB. So no fact crosses between the two, and no draw that meant train comes to mean held out.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from hashlib import blake2b
 
 import numpy as np
 import polars as pl
+
+from kbzoo.src.ingest.dataset import Dataset
 
 SHARE = 0.05
 MAX_HELD_OUT = 10_000  # expected facts in each part
@@ -53,6 +56,39 @@ def draws(*hashes: np.ndarray) -> np.ndarray:
         state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
         state ^= state >> 31
     return (state >> 11) / 2.0**53
+
+
+def pair_draws(facts: pl.DataFrame, entities: pl.Series, seed: int) -> np.ndarray:
+    """The draw that decides each fact's side. It depends on neither the relation nor the direction."""
+    hashes = id_hashes(entities, seed)
+    ends = [hashes[facts[slot].to_numpy()] for slot in ("subject", "object")]
+    return draws(np.minimum(*ends), np.maximum(*ends))
+
+
+def hash_order(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series, seed: int) -> np.ndarray:
+    """The row numbers of `facts`, sorted by a hash of each fact's three ids and the seed."""
+    of_entity = id_hashes(entities, seed)
+    of_relation = id_hashes(relations, seed)
+    subject, relation, object_ = (facts[slot].to_numpy() for slot in ("subject", "relation", "object"))
+    return (
+        pl.Series(draws(of_entity[subject], of_relation[relation], of_entity[object_])).arg_sort().to_numpy()
+    )
+
+
+def fold_order(dataset: Dataset) -> np.ndarray:
+    """The row numbers of `train` in a random order, of which the first `fold_size` are the reranker's fold."""
+    entities, relations = (dataset.column(table, "id") for table in ("entities", "relations"))
+    return hash_order(dataset.table("train"), entities, relations, dataset.summary["seed"])
+
+
+def fold_size(train_count: int) -> int:
+    """How many training facts the entity linker never sees, so the reranker can learn from them."""
+    return min(train_count // 5, 12_000)
+
+
+def mirrors(facts: pl.DataFrame) -> pl.DataFrame:
+    """The `subject` and `object` that a mirror of each fact has, whatever its relation."""
+    return facts.select(subject="object", object="subject")
 
 
 def drawn_sides(drawn: np.ndarray, parts: Sequence[str]) -> np.ndarray:

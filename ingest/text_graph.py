@@ -17,7 +17,7 @@ def facts_from_text(
 ) -> tuple[pl.Series, dict[str, pl.DataFrame], NumberedText, str | None]:
     """Relation ids, the split facts, the text that may be trained on, and why if nothing is held out.
 
-    The split goes by entity pair, since a pair's other paths would give a held-out one away.
+    A held-out pair loses all its paths, since the others would give the held-out one away.
     """
     paths = text.commonest()
     recurring = paths.filter(pl.col("pairs") >= min(MIN_PAIRS, paths["pairs"][0]))
@@ -25,9 +25,7 @@ def facts_from_text(
     facts = text.triples.filter(pl.col("relation").is_in(chosen.implode())).select(SLOTS)
     facts = facts.with_columns(relation=chosen.search_sorted(facts["relation"]).cast(pl.Int32))
 
-    hashes = split.id_hashes(entities, seed)
-    subject, object_ = hashes[facts["subject"].to_numpy()], hashes[facts["object"].to_numpy()]
-    drawn = split.draws(np.minimum(subject, object_), np.maximum(subject, object_))
+    drawn = split.pair_draws(facts, entities, seed)
     safe = text.without_pairs(facts.filter(split.drawn_sides(drawn, _HELD_OUT) != split.TRAIN))
     support = split.Support(safe.mentions(len(entities)), np.zeros(len(chosen), bool))
     sides, reason = split.settle(facts.to_numpy(), drawn, _HELD_OUT, support)

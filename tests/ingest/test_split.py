@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kbzoo.src.ingest import parts, split
+from kbzoo.src.ingest.dump import dump
 
 BOTH = ("valid", "test")
 
@@ -63,7 +64,7 @@ def test_every_fact_has_one_side_and_every_id_is_trained(seed, count, entities, 
 @settings(max_examples=10, derandomize=True, deadline=None)
 @given(st.integers(0, 99))
 def test_a_fact_keeps_its_side_as_the_kb_grows(seed):
-    facts = random_facts(seed, 1500, 40)
+    facts = random_facts(seed, 1500, 60)
     small, middling, large = (sides_of(facts[:count], seed)[0] for count in (500, 900, 1500))
     assert middling.items() <= large.items()
     assert {(side, large[fact]) for fact, side in small.items() if side != large[fact]} == {
@@ -89,3 +90,38 @@ def test_a_tiny_or_sparse_graph_stays_in_train_and_says_why():
 def test_entities_that_remain_in_the_text_can_be_held_out():
     sides, reason = sides_of([(f"a{i}", "r", f"b{i}") for i in range(400)], in_text=True)
     assert (set(sides.values()), reason) == ({"train", *BOTH}, None)
+
+
+def frame(facts):
+    return pl.DataFrame(facts, ["subject", "relation", "object"], orient="row")
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.integers(0, 99), st.integers(60, 400), st.integers(1, 20))
+def test_a_fact_and_its_mirror_share_a_side_however_few_facts_have_one(seed, count, every):
+    facts = random_facts(seed, count, count // 3, relations=2)
+    mirror = {(s, r, o): (o, {"r0": "r0", "r1": "inverse of r1"}[r], s) for s, r, o in facts[::every]}
+    before, after = (sides_of(list(dict.fromkeys(kb)), seed)[0] for kb in (facts, [*facts, *mirror.values()]))
+    assert all(after[fact] == after[other] for fact, other in mirror.items())
+    assert not any({before[fact], after[fact]} == set(BOTH) for fact in facts)
+
+
+def test_mirrors_in_a_users_own_split_are_counted(make_dataset, caplog):
+    train = [("a", "borders", "b"), ("b", "parent_of", "c"), ("c", "child_of", "d"), ("a", "borders", "d")]
+    test = [("b", "borders", "a"), ("c", "child_of", "b"), ("a", "borders", "c")]
+    dataset = make_dataset(train=train, valid=[("b", "borders", "d")], test=test)
+    assert dataset.summary["mirrored"] == {"valid": 0, "test": 2}
+    assert "2 of 3 test facts have a mirror in train" in caplog.text
+
+
+@pytest.mark.parametrize("roles", [["kb"], ["train", "valid"]])
+def test_the_fold_is_a_random_fifth_of_train_that_the_linker_never_sees(roles, make_dataset):
+    facts = list({frozenset(fact[::2]): fact for fact in sorted(random_facts(0, 1000, 100))}.values())
+    files = dict(zip(roles, [facts[9:], facts[:9]], strict=False))
+    dataset = make_dataset(**files)
+    train = dump(dataset).select("subject", "object")
+    fold = train[split.fold_order(dataset)[: split.fold_size(train.height)]]
+    linked_by = parts.arrange({role: frame(rows[::-1]) for role, rows in files.items()}, 0).certain_pairs()
+    assert fold.height == train.height // 5
+    assert fold["subject"].n_unique() > 60
+    assert set(train.rows()) - set(linked_by.rows()) == set(fold.rows())

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import number_facts, rows_in
 from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, directed
 from kbzoo.src.zoo.ranking import Ranker, chunks
@@ -47,7 +48,7 @@ def compare(run: Run, version: Path) -> Comparison:
     if len(facts) < MIN_FACTS:
         raise KbzooError(
             f"that takes {MIN_FACTS} test facts whose names both know and that neither trained or "
-            f"validated on, and there are {len(facts)}"
+            f"validated on, in either direction, and there are {len(facts)}"
         )
     count = run.sizes.relations
     questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
@@ -86,14 +87,20 @@ def compare(run: Run, version: Path) -> Comparison:
 
 
 def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Series) -> pl.DataFrame:
-    """Our test facts that the other model can be asked. Validation facts count as seen: they fit the evidence."""
-    seen = pl.concat([ours, theirs]).filter(pl.col("split") != "test")
+    """Our test facts that the published model can be asked, and was not told in any form.
+
+    It may have been split another way. So a fact is left out if that model trained or validated on its
+    mirror, or on a fact about the same pair that our run did not see, such as the fact itself.
+    """
+    we_saw, they_saw = (facts.filter(pl.col("split") != "test") for facts in (ours, theirs))
+    only_they_saw = they_saw.join(we_saw, on=SLOTS, how="anti")
+    told = pl.concat([mirrors(they_saw), only_they_saw.select("subject", "object")])
     return ours.filter(
         pl.col("split") == "test",
         pl.col("subject").is_in(their_entities.implode()),
         pl.col("object").is_in(their_entities.implode()),
         pl.col("relation").is_in(theirs["relation"].unique().implode()),
-    ).join(seen, on=SLOTS, how="anti", maintain_order="left")
+    ).join(told, on=told.columns, how="anti", maintain_order="left")
 
 
 def _numbered(run: Run, facts: pl.DataFrame) -> np.ndarray:

@@ -8,6 +8,7 @@ import polars as pl
 
 from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import rows_in
 from kbzoo.src.zoo.facts import is_among
 from kbzoo.src.zoo.models.model import KnowledgeModel
@@ -37,15 +38,20 @@ def renumbered(triples: np.ndarray, source: Dataset, target: Dataset) -> np.ndar
 
 
 def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason: str) -> Dataset:
-    """Copy `dataset`, moving the held-out facts among `into_train` to train; `reason` is why, if none are left."""
+    """Copy `dataset`, moving the held-out facts among `into_train`, and their mirrors, to the end of train.
+
+    If that empties a part, `reason` is recorded as the cause.
+    """
     tables: dict[str, Any] = {name: dataset.scan(name) for name in SCHEMAS}
-    for split in ("valid", "test"):
-        moved = pl.Series(is_among(dataset.triples(split), into_train))
-        facts = dataset.table(split)
-        tables["train"], tables[split] = (
-            pl.concat([tables["train"], facts.filter(moved).lazy()]),
-            facts.filter(~moved),
+    held_out = {split: dataset.table(split) for split in ("valid", "test")}
+    seen = pl.concat(facts.filter(is_among(facts.to_numpy(), into_train)) for facts in held_out.values())
+    given_away = mirrors(seen).to_struct().implode()
+    for split, facts in held_out.items():
+        moves = pl.struct("subject", "object").is_in(given_away) | pl.Series(
+            is_among(facts.to_numpy(), into_train)
         )
+        tables["train"] = pl.concat([tables["train"], facts.filter(moves).lazy()])
+        tables[split] = facts.filter(~moves)
     counts = {split: tables[split].lazy().select(pl.len()).collect().item() for split in SPLITS}
     summary = {**dataset.summary, "triples": counts}
     if not (counts["valid"] and counts["test"]):

@@ -67,13 +67,18 @@ def test_a_run_ties_with_its_own_export_at_the_mrr_of_evaluate(example_run, exam
     assert declined.value.comparison == pytest.approx(expected)
 
 
-def test_only_facts_that_neither_model_was_fitted_on_are_compared(clubs, make_dataset, quick_fit, tmp_path):
-    old = quick_fit(make_dataset(train=clubs[60:], valid=clubs[:30], test=clubs[30:60]), epochs=1)
-    # Of the new test facts, the old model validated on 10, trained on 20, and cannot name 2. That leaves 30.
+def test_only_facts_that_the_published_model_was_not_told_are_compared(
+    clubs, make_dataset, quick_fit, tmp_path
+):
+    plain = [fact for fact in clubs if fact[1] != "knows"]
+    told = [(o, "has", s) for s, _, o in plain[30:33]] + [(s, "likes", o) for s, _, o in plain[33:35]]
+    old = quick_fit(make_dataset(train=plain[60:] + told, valid=plain[:30], test=plain[30:60]), epochs=1)
+    # Of the 62 new test facts, the old model validated on 10, trained on 20, and cannot name 2. It saw the
+    # mirrors of 3, and alone saw another fact about the pairs of 2. That leaves 25.
     novel = [("a", "club", "club1"), ("p1", "admires", "p2")]
-    train = [*clubs[80:], ("a", "admires", "p3")]
-    new = quick_fit(make_dataset(train=train, valid=clubs[:20], test=clubs[20:80] + novel), epochs=1)
-    assert compare(new, kbzoo.export(old, to=tmp_path)).facts == 30
+    train = [*plain[80:], ("a", "admires", "p3")]
+    new = quick_fit(make_dataset(train=train, valid=plain[:20], test=plain[20:80] + novel), epochs=1)
+    assert compare(new, kbzoo.export(old, to=tmp_path)).facts == 25
 
 
 def test_without_facts_to_compare_on_it_declines(tiny_run, tiny_version):

@@ -10,6 +10,7 @@ import kbzoo
 from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.training.contexts import fit_contexts
 from kbzoo.src.zoo.training.presets import choose_settings
+from kbzoo.src.zoo.training.warm_start import copy_dataset
 
 QUICK = {"export": False, "evidence": False, "epochs": 12, "dimension": 32}
 
@@ -130,6 +131,14 @@ def test_a_fit_from_an_earlier_run_matches_by_name_and_holds_out_nothing_it_saw(
         old, now = (r.model.entities.vectors[r.entities["id"].index_of(name)] for r in (plain, run))
         np.testing.assert_allclose(now, old, atol=1e-6)
     assert kbzoo.evaluate(run)["mrr"] == pytest.approx(kbzoo.evaluate(plain)["mrr"], abs=0.02)
+
+
+def test_a_fact_that_moves_to_train_takes_its_mirror_along(make_dataset, tmp_path):
+    dataset = make_dataset(
+        train=[("a", "r", "c")], valid=[("b", "r", "c")], test=[("a", "r", "b"), ("b", "r", "a")]
+    )
+    copy = copy_dataset(dataset, tmp_path / "copy", dataset.triples("test")[:1], "")
+    assert copy.summary["triples"] == {"train": 3, "valid": 1, "test": 0}
 
 
 def test_tensorboard_gets_the_loss_and_the_validation_figure(clubs_dataset, tmp_path):
