@@ -11,11 +11,11 @@ from kbzoo.src.ingest import parts, storage, text_graph
 from kbzoo.src.ingest.corpus import survey
 from kbzoo.src.ingest.coverage import coverage, why_nothing_links
 from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_failures_explained, write_tables
+from kbzoo.src.ingest.duplicates import find_duplicates
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.inputs import Inputs, read_inputs
 from kbzoo.src.ingest.readers.files import check_encoding
 from kbzoo.src.ingest.text_tables import entities_in, number_text
-from kbzoo.src.ingest.twins import find_twins
 from kbzoo.src.ingest.vocabulary import sorted_ids, with_names
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def _assemble(
         "paths": text.paths.to_frame(),
         "text": text.triples,
         "occurrences": text.occurrences,
-        **({"sentences": read.sentences} if read else {}),
+        **(read.numbered(ids) if read else {}),
     }
     summary = {
         **text_report,
@@ -170,7 +170,7 @@ def _assemble(
         **given.report,
         "unseen": parts.count_unseen(splits, text.mentions(len(ids)), relations.height),
         "mirrored": parts.count_mirrored(splits),
-        "twins": find_twins(entities, relations.clear() if from_text else relations, splits["train"]),
+        "twins": find_duplicates(entities, relations.clear() if from_text else relations, splits["train"]),
         **inputs.report,
     }
     return tables, summary

@@ -1,9 +1,10 @@
 """The on-disk format of a dataset, and its only reader and writer.
 
-A dataset is one Parquet file per entry of `SCHEMAS`, plus a manifest. Entities, relations, paths and
-sentences are referred to by their row number in their own table.
+A dataset is one Parquet file per entry of `SCHEMAS`, plus a manifest. Entities, relations, paths,
+passages and sentences are referred to by their row number in their own table.
 """
 
+import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -16,8 +17,9 @@ import polars as pl
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.migration import from_format_1
 
-VERSION = 1
+VERSION = 2
 SPLITS = ("train", "valid", "test")
 FACT_PARTS = (*SPLITS, "valid_negatives", "test_negatives", "rejected")
 
@@ -26,32 +28,48 @@ _FACT = {"subject": pl.Int32, "relation": pl.Int32, "object": pl.Int32}
 _SPANS = dict.fromkeys(("subject_start", "subject_end", "object_start", "object_end"), pl.Int32)
 SCHEMAS: dict[str, dict[str, Any]] = {
     # Sorted by id. `description` is the opening of the documents about the entity, or empty.
-    "entities": {**_NAMED, "description": pl.String},
+    "entities": {**_NAMED, "description": pl.String, "types": pl.List(pl.String)},
     "relations": _NAMED,
     **dict.fromkeys(FACT_PARTS, _FACT),
     "paths": {"path": pl.String},
     # Distinct text triples: `relation` is a row of `paths`.
     "text": {**_FACT, "count": pl.Int32},
     # Where each text triple was read. Spans count characters of the sentence; -1 where the entity is
-    # the document's own and the sentence does not name it.
-    "occurrences": {**_FACT, "sentence": pl.Int32, **_SPANS},
-    # `number` is the sentence's position in its document, from 0.
-    "sentences": {"document": pl.String, "number": pl.Int32, "text": pl.String},
+    # the document's own and the sentence does not name it. `stance` is "states", "hedges" or "denies".
+    "occurrences": {**_FACT, "sentence": pl.Int32, **_SPANS, "stance": pl.String},
+    # Runs of sentences that are linked together. `entity` is what the document is about, or null.
+    "passages": {"document": pl.String, "entity": pl.Int32, "page": pl.Int32},
+    # Every sentence, in order. `number` is its position in its document, from 0.
+    "sentences": {"document": pl.String, "number": pl.Int32, "text": pl.String, "passage": pl.Int32},
+    # Every linked name and pronoun, in order.
+    "mentions": dict.fromkeys(("sentence", "start", "end", "entity"), pl.Int32),
 }
 
 
 class Dataset:
-    """A dataset folder, read table by table as needed."""
+    """A dataset folder, read table by table as needed. The tables are those of `SCHEMAS`."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        storage.read_manifest(self.folder, "dataset", VERSION)
+        self._version = storage.read_manifest(self.folder, "dataset", VERSION)["version"]
         self._manifest = (self.folder / storage.MANIFEST).read_bytes()
         self.summary: dict[str, Any] = json.loads(self._manifest).get("summary")
         if not isinstance(self.summary, dict):
             raise KbzooError(f"the dataset {self.folder} is damaged: its manifest has no summary")
 
+    def __repr__(self) -> str:
+        counts = {**self.summary, "facts": sum(self.summary.get("triples", {}).values())}
+        shown = (f"{key}={counts.get(key, 0):_}" for key in ("entities", "relations", "facts", "documents"))
+        return f"Dataset({str(self.folder)!r}, {', '.join(shown)})"
+
     def scan(self, table: str) -> pl.LazyFrame:
+        """The named table, not yet read."""
+        if table not in SCHEMAS:
+            (nearest,) = difflib.get_close_matches(str(table), SCHEMAS, n=1, cutoff=0)
+            raise KbzooError(f"no table {table!r}. Did you mean {nearest!r}? There are {', '.join(SCHEMAS)}")
+        return from_format_1(table, self._stored) if self._version == 1 else self._stored(table)
+
+    def _stored(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.folder / f"{table}.parquet", glob=False)
 
     def table(self, table: str) -> pl.DataFrame:
@@ -92,6 +110,8 @@ def write_tables(
     """Fill the empty `folder` with a dataset. Tables left out are written empty."""
     for name, schema in SCHEMAS.items():
         table = tables.get(name, pl.DataFrame(schema=schema)).lazy()
+        if name == "entities" and "types" not in table.collect_schema():
+            table = table.with_columns(types=pl.lit([], schema["types"]))
         columns = (pl.col(column).cast(dtype) for column, dtype in schema.items())
         table.select(columns).sink_parquet(folder / f"{name}.parquet")
     storage.write_manifest(folder, "dataset", VERSION, {"summary": summary})

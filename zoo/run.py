@@ -44,7 +44,7 @@ class Run:
 
     @cached_property
     def entities(self) -> pl.DataFrame:
-        return self.dataset.scan("entities").drop("description").collect()
+        return self.dataset.scan("entities").drop("description", "types").collect()
 
     @cached_property
     def relations(self) -> pl.DataFrame:

@@ -16,6 +16,7 @@ SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
 MAX_DOCUMENT_CHARACTERS = 250_000_000
 
 Lines = Iterator[tuple[int, str]]
+Token = dict[str, Any]
 
 
 def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[Document]:
@@ -126,43 +127,50 @@ def _conllu_sentences(
             if entity := _id(tokens.metadata, "entity"):
                 document = (document[0], document[1], entity)
             if words := [token for token in tokens if isinstance(token["id"], int)]:
-                yield document, _conllu_sentence(words, _unspaced(tokens))
+                yield document, _conllu_sentence(words, tokens)
         except (conllu.exceptions.ParseException, ValueError) as error:
             raise KbzooError(f"{file}, sentence at line {numbers[0]}: {error}") from None
 
 
-def _unspaced(tokens: Sequence[dict[str, Any]]) -> set[int]:
-    """The ids of the words that no space follows. A range such as `1-2 don't` speaks for its words."""
-    forms = {token["id"]: token["form"] for token in tokens}
-    ids: set[int] = set()
-    for token in tokens:
-        first, kind, last = token["id"] if isinstance(token["id"], tuple) else (token["id"], "-", token["id"])
-        if kind != "-" or last is None or last > len(tokens):  # an empty node, or a faulty id
-            continue
-        if "".join(forms.get(id_, "") for id_ in range(first, last + 1)) == token["form"]:
-            ids.update(range(first, last))
-        if (token.get("misc") or {}).get("SpaceAfter") == "No":
-            ids.add(last)
-    return ids
+def _spelt(words: Sequence[Token], tokens: Sequence[Token]) -> tuple[str, list[int], list[int]]:
+    """The sentence as it was written, and where each word starts and ends in it.
+
+    A multiword token such as `1-2 don't` is shared out among its words. Where they do not spell it, as "de el"
+    does not spell "del", each of them spans all of it.
+    """
+    ranges = {t["id"][0]: t for t in tokens if isinstance(t["id"], tuple) and t["id"][1] == "-"}
+    text = ""
+    starts: list[int] = []
+    ends: list[int] = []
+    while (first := len(starts)) < len(words):
+        token = ranges.get(first + 1, words[first])
+        stop = max(token["id"][2], first + 1) if first + 1 in ranges else first + 1
+        form, *parts = (unicodedata.normalize("NFC", t["form"]) for t in (token, *words[first:stop]))
+        bounds = list(itertools.accumulate(map(len, parts), initial=len(text)))
+        is_shared_out = "".join(parts) == form
+        starts += bounds[:-1] if is_shared_out else [len(text)] * len(parts)
+        ends += bounds[1:] if is_shared_out else [len(text + form)] * len(parts)
+        is_unspaced = any(
+            (t.get("misc") or {}).get("SpaceAfter") == "No" for t in (token, words[len(ends) - 1])
+        )
+        text += form if is_unspaced else form + " "
+    return text.rstrip(), starts, ends
 
 
-def _conllu_sentence(words: Sequence[dict[str, Any]], unspaced: set[int]) -> Sentence:
-    text, starts, ends, heads = "", [], [], []
+def _conllu_sentence(words: Sequence[Token], tokens: Sequence[Token]) -> Sentence:
+    heads = []
     for index, word in enumerate(words):
         head = word.get("head")
         if word["id"] != index + 1 or head is None or not 0 <= head <= len(words) or not word.get("deprel"):
             raise ValueError(f"word {index + 1} needs its ID, a HEAD within the sentence and a DEPREL")
-        starts.append(len(text))
-        text += unicodedata.normalize("NFC", word["form"])
-        ends.append(len(text))
-        text += "" if word["id"] in unspaced else " "
         heads.append(head - 1 if head else index)
     ancestors = heads
     for _ in range(len(heads).bit_length()):
         ancestors = [ancestors[ancestor] for ancestor in ancestors]
     if any(heads[ancestor] != ancestor for ancestor in ancestors):
         raise ValueError("its HEADs form a cycle")
-    return Sentence(text.rstrip(), Parse(starts, ends, heads, [word["deprel"] for word in words]))
+    text, starts, ends = _spelt(words, tokens)
+    return Sentence(text, Parse(starts, ends, heads, [word["deprel"] for word in words]))
 
 
 def _doc_bin(file: Path, name: str) -> Iterator[Document]:

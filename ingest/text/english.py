@@ -1,4 +1,6 @@
-"""The English words that splitting and linking rely on."""
+"""The English words that splitting and linking rely on, and whether a text is English."""
+
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -15,6 +17,7 @@ FUNCTION_WORDS = _words("""
     could may might must shall should will would also then thus however often usually especially very more
     most many much only just now later today like s
 """)
+_ONLY_ENGLISH = FUNCTION_WORDS - _words("a an as do no i me he has her so am also was will for or s via")
 ABBREVIATIONS = _words("""
     mr mrs ms dr prof st mt ft jr sr gen col lt sgt capt rev hon gov sen rep pres inc ltd co corp bros no
     nos vol op vs etc ca cf approx fig ph jan feb aug sept oct nov dec lit né née
@@ -47,6 +50,17 @@ LANGUAGE_CUES = _words("""
     dialect dialects spelling grammar version alphabet
 """)
 _IRREGULAR = {"child": "children", "person": "people", "foot": "feet", "tooth": "teeth", "mouse": "mice"}
+
+
+@lru_cache(maxsize=1)
+def is_english(text: str) -> bool:
+    """Whether `text` is English. The classifier takes most of a second to load, so plain cases skip it."""
+    words = text.split()
+    if "never" in words or 4 * sum(word in _ONLY_ENGLISH for word in words) >= len(words):
+        return True
+    import py3langid
+
+    return bool(py3langid.classify(text)[0] == "en")
 
 
 def plurals(noun: str) -> list[str]:

@@ -1,10 +1,10 @@
 """Entities that only the text knows, from NER."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 
+from kbzoo.src.ingest.names import fold
 from kbzoo.src.ingest.text import english
 from kbzoo.src.ingest.text.names import name_words
 from kbzoo.src.ingest.text.records import Mention, Parse
@@ -37,8 +37,7 @@ def _is_name(text: str) -> bool:
 
 def provisional_id(name: str) -> str:
     """What spellings share that differ in case, accents, dots or hyphens."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
-    words = name_words(unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters)))
+    words = name_words(fold(name))
     return PROVISIONAL + ("" if all(len(word) == 1 for word in words) else " ").join(words)
 
 

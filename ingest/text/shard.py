@@ -13,6 +13,7 @@ from kbzoo.src.ingest.text.parser import parse_cached
 from kbzoo.src.ingest.text.paths import Tree, can_relate, relate
 from kbzoo.src.ingest.text.pipeline import Pipeline, find_pipeline
 from kbzoo.src.ingest.text.records import Mention, Parse, Passage
+from kbzoo.src.ingest.text.stance import ANY_CUE, STATES, stance
 
 
 @dataclass
@@ -32,10 +33,12 @@ class Tally:
 
 @dataclass
 class Shard:
-    """Rows of the two tables. An occurrence refers to its sentence by position in this shard."""
+    """Rows of the text tables. They refer to sentences and passages by position in this shard."""
 
-    occurrences: list[tuple[str, str, str, int, int, int, int, int]] = field(default_factory=list)
-    sentences: list[tuple[str, int, str]] = field(default_factory=list)
+    passages: list[tuple[str, str | None, int | None]] = field(default_factory=list)
+    sentences: list[tuple[str, int, str, int]] = field(default_factory=list)
+    mentions: list[tuple[int, int, int, str]] = field(default_factory=list)
+    occurrences: list[tuple[str, str, str, int, int, int, int, int, str]] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
 
 
@@ -58,9 +61,12 @@ class ShardReader:
         return find_pipeline(self.pipeline_name)
 
     @cached_property
+    def _is_english(self) -> bool:
+        return self.pipeline_name is None or self._pipeline.language == "en"
+
+    @cached_property
     def _linker(self) -> Linker:
-        is_english = self.pipeline_name is None or self._pipeline.language == "en"
-        return Linker(self.ids, self.names, self.pairs, is_english=is_english)
+        return Linker(self.ids, self.names, self.pairs, is_english=self._is_english)
 
     def read(self, passages: Sequence[Passage]) -> Shard:
         shard = Shard()
@@ -75,21 +81,25 @@ class ShardReader:
             linked = zip(passage.sentences, self._link(passage, parses, tally), strict=True)
             for number, (sentence, mentions) in enumerate(linked, passage.first):
                 tally.entities.update(mention.entity for mention in mentions)
+                row = len(shard.sentences)
+                shard.sentences.append((passage.document, number, sentence.text, len(shard.passages)))
+                shard.mentions += [(row, *mention) for mention in mentions]
                 if can_relate(mentions, passage.entity):
-                    wanted.append((passage, number, sentence, mentions))
-            tally.counts["sentences"] += len(passage.sentences)
+                    wanted.append((passage, row, sentence, mentions))
+            shard.passages.append((passage.document, passage.entity, None))
+        tally.counts["sentences"] += len(shard.sentences)
         parses |= self._parse(
             [s.text for _, _, s, _ in wanted if not s.parse and s.text not in parses], tally
         )
-        for passage, number, sentence, mentions in wanted:
-            tree = Tree(sentence.text, sentence.parse or parses[sentence.text])
-            related = relate(tree, mentions, passage.entity, is_first=number == 0, cuts=tally.cuts)
-            row = len(shard.sentences)
-            if rows := [
-                (s.entity, path, o.entity, row, s.start, s.end, o.start, o.end) for s, path, o in related
-            ]:
-                shard.occurrences += rows
-                shard.sentences.append((passage.document, number, sentence.text))
+        for passage, row, (text, parse, _), mentions in wanted:
+            tree = Tree(text, parse or parses[text])
+            is_first = shard.sentences[row][1] == 0
+            is_cued = self._is_english and ANY_CUE.search(text)
+            context = " ".join(sentence.text for sentence in passage.sentences) if is_cued else ""
+            for s, path, o in relate(tree, mentions, passage.entity, is_first=is_first, cuts=tally.cuts):
+                spans = (s.start, s.end, o.start, o.end)
+                taken = stance(text, path, *spans, context=context) if is_cued else STATES
+                shard.occurrences.append((s.entity, path, o.entity, row, *spans, taken))
         return shard
 
     def _link(self, passage: Passage, parses: dict[str, Parse], tally: Tally) -> Sequence[Sequence[Mention]]:

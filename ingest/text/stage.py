@@ -26,9 +26,15 @@ DESCRIPTION_CHARACTERS = 1_000
 _FILE_ROWS = 100_000
 _REPORTED_NAMES = 10
 _CUTS = ("long_sentences", "distant_pairs", "long_paths", "shortened_paths")
-_OCCURRENCES = {
-    **dict.fromkeys(("subject", "path", "object"), pl.String),
-    **dict.fromkeys(("sentence", "subject_start", "subject_end", "object_start", "object_end"), pl.Int32),
+# The dataset's text tables, with ids for entities and with each path written out.
+_TABLES = {
+    table: {
+        "path" if column == "relation" else column: (
+            pl.String if column in ("subject", "relation", "object", "entity") else dtype
+        )
+        for column, dtype in SCHEMAS[table].items()
+    }
+    for table in ("passages", "sentences", "mentions", "occurrences")
 }
 
 logger = logging.getLogger("kbzoo")
@@ -49,11 +55,19 @@ class TextOptions:
 class TextTables:
     """Entities are given by id. The lazy tables read files in the scratch folder."""
 
-    occurrences: pl.LazyFrame
+    passages: pl.LazyFrame
     sentences: pl.LazyFrame
+    mentions: pl.LazyFrame
+    occurrences: pl.LazyFrame
     descriptions: pl.DataFrame
     new_entities: pl.DataFrame
     report: dict[str, Any]
+
+    def numbered(self, ids: pl.Series) -> dict[str, pl.LazyFrame]:
+        """The dataset's passages, sentences and mentions, with each entity as its position in `ids`."""
+        entity = number("entity", ids)
+        passages, mentions = self.passages.with_columns(entity), self.mentions.with_columns(entity)
+        return {"passages": passages, "sentences": self.sentences, "mentions": mentions}
 
 
 def read_text(
@@ -77,11 +91,11 @@ def read_text(
             writer.add(shard)
             tally.add(shard.tally)
             bar.update(shard.tally.counts["sentences"])
-    occurrences, sentences = writer.finish()
+    tables = writer.finish()
     logger.debug("Parsed %d of %d sentences", tally.counts["sentences_parsed"], tally.counts["sentences"])
     new_entities = pl.DataFrame(schema=SCHEMAS["relations"])
     if options.new_entities:
-        occurrences, sentences, new_entities = _with_new_entities(occurrences, sentences, tally, corpus)
+        tables, new_entities = _with_new_entities(tables, tally, corpus)
     descriptions = pl.DataFrame(
         sorted(corpus.descriptions.items()), {"id": pl.String, "description": pl.String}, orient="row"
     )
@@ -92,7 +106,7 @@ def read_text(
             len(corpus.unknown),
             min(corpus.unknown),
         )
-    return TextTables(occurrences, sentences, descriptions, new_entities, report)
+    return TextTables(**tables, descriptions=descriptions, new_entities=new_entities, report=report)
 
 
 def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOptions) -> ShardReader:
@@ -156,33 +170,36 @@ class _Corpus:
 
 
 class _Writer:
-    """Gathers shards into Parquet files, numbering their sentences through the corpus."""
+    """Gathers shards into Parquet files, numbering their sentences and passages through the corpus."""
 
     def __init__(self, scratch: Path) -> None:
         self._folder = scratch / "text"
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._occurrences = [pl.DataFrame(schema=_OCCURRENCES)]
-        self._sentences = [pl.DataFrame(schema=SCHEMAS["sentences"])]
-        self._files = self._held = self._offset = 0
+        self._held = {table: [pl.DataFrame(schema=schema)] for table, schema in _TABLES.items()}
+        self._offsets = {"sentence": 0, "passage": 0}
+        self._files = self._rows = 0
 
     def add(self, shard: Shard) -> None:
-        occurrences = pl.DataFrame(shard.occurrences, _OCCURRENCES, orient="row")
-        self._occurrences.append(occurrences.with_columns(pl.col("sentence") + self._offset))
-        self._sentences.append(pl.DataFrame(shard.sentences, SCHEMAS["sentences"], orient="row"))
-        self._offset += len(shard.sentences)
-        self._held += len(occurrences)
-        if self._held >= _FILE_ROWS:
+        for table, schema in _TABLES.items():
+            rows = pl.DataFrame(getattr(shard, table), schema, orient="row")
+            moved = (pl.col(column) + offset for column, offset in self._offsets.items() if column in schema)
+            self._held[table].append(rows.with_columns(moved))
+            self._rows += len(rows)
+        self._offsets["sentence"] += len(shard.sentences)
+        self._offsets["passage"] += len(shard.passages)
+        if self._rows >= _FILE_ROWS:
             self._flush()
 
-    def finish(self) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    def finish(self) -> dict[str, pl.LazyFrame]:
         self._flush()
-        return self._scan("occurrences"), self._scan("sentences")
+        return {table: self._scan(table) for table in _TABLES}
 
     def _flush(self) -> None:
-        for table, frames in (("occurrences", self._occurrences), ("sentences", self._sentences)):
+        for table, frames in self._held.items():
             pl.concat(frames, rechunk=True).write_parquet(self._folder / f"{table}-{self._files}.parquet")
             del frames[1:]
-        self._files, self._held = self._files + 1, 0
+        self._files += 1
+        self._rows = 0
 
     def _scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(
@@ -191,27 +208,24 @@ class _Writer:
 
 
 def _with_new_entities(
-    occurrences: pl.LazyFrame, sentences: pl.LazyFrame, tally: Tally, corpus: _Corpus
-) -> tuple[pl.LazyFrame, pl.LazyFrame, pl.DataFrame]:
+    tables: dict[str, pl.LazyFrame], tally: Tally, corpus: _Corpus
+) -> tuple[dict[str, pl.LazyFrame], pl.DataFrame]:
     """The tables with final ids for provisional ones, and the entities that the KB lacks."""
     ends = pl.col("subject", "object")
     given = {provisional_id(id_): id_ for id_ in sorted(corpus.unknown)}
     settled = settle(tally.spellings, tally.entities, corpus.known, given)
-    occurrences = occurrences.with_columns(
-        ends.replace({old: new[0] for old, new in settled.items()})
-    ).filter(~pl.any_horizontal(ends.str.starts_with(PROVISIONAL)), pl.col("subject") != pl.col("object"))
+    final = {old: new[0] for old, new in settled.items()}
+    occurrences = tables["occurrences"].with_columns(ends.replace(final))
+    occurrences = occurrences.filter(
+        ~pl.any_horizontal(ends.str.starts_with(PROVISIONAL)), pl.col("subject") != pl.col("object")
+    )
     used = {id_ for end in ("subject", "object") for id_ in occurrences.select(end).unique().collect()[end]}
     rows = {id_: (id_, id_, list[str]()) for id_ in corpus.unknown}
     rows |= {row[0]: row for row in settled.values() if row[0] in used}
-    # Sentences whose only pairs were dropped go too, and the rest are numbered anew.
-    kept = occurrences.select(pl.col("sentence").unique().sort()).collect()["sentence"]
-    return (
-        occurrences.with_columns(
-            pl.col("sentence").replace_strict(kept, range(len(kept)), return_dtype=pl.Int32)
-        ),
-        sentences.with_row_index().filter(pl.col("index").cast(pl.Int32).is_in(kept.implode())).drop("index"),
-        pl.DataFrame(sorted(rows.values()), SCHEMAS["relations"], orient="row"),
-    )
+    mentions = tables["mentions"].with_columns(pl.col("entity").replace(final))
+    mentions = mentions.filter(pl.col("entity").is_in([*corpus.known, *rows]))
+    new_entities = pl.DataFrame(sorted(rows.values()), SCHEMAS["relations"], orient="row")
+    return {**tables, "occurrences": occurrences, "mentions": mentions}, new_entities
 
 
 def _report(corpus: _Corpus, tally: Tally, new_entities: int) -> dict[str, Any]:

@@ -1,15 +1,13 @@
 """The entity that a document's title names."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
-_SEPARATORS = re.compile(r"[\s_-]+")
+from kbzoo.src.ingest.names import fold
 
 
 class Titles:
-    """Whole names of the entities `ids`, whatever their letter case, hyphens and underscores."""
+    """Whole names of the entities `ids`, however they are spelt."""
 
     def __init__(self, ids: Sequence[str], names: Sequence[Sequence[str]]) -> None:
         self._ids = ids
@@ -17,7 +15,7 @@ class Titles:
 
     def entity(self, title: str) -> str | None:
         """The id of the only entity with this name."""
-        key = _key(title)
+        key = fold(title)
         # "12.txt" and "b.txt" are a series of files, even in a KB with such ids.
         if not any(map(str.isalpha, key)) or (len(key) == 1 and key.isascii()):
             return None
@@ -27,10 +25,6 @@ class Titles:
     def _bearers(self) -> dict[str, str | None]:
         bearers: dict[str, str | None] = {}
         for id_, names in zip(self._ids, self._names, strict=True):
-            for key in set(map(_key, names)):
+            for key in set(map(fold, names)):
                 bearers[key] = None if key in bearers else id_
         return bearers
-
-
-def _key(name: str) -> str:
-    return _SEPARATORS.sub(" ", unicodedata.normalize("NFC", name).casefold()).strip()

@@ -96,6 +96,7 @@ def _read(passages: Sequence[Passage]) -> Shard:
 def _on_cluster(reader: ShardReader, work: Work, address: str) -> Iterator[Shard]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise KbzooError(
             '--scheduler needs Dask. In a clone of kbzoo, run: pip install ".[cluster]"'
@@ -104,12 +105,14 @@ def _on_cluster(reader: ShardReader, work: Work, address: str) -> Iterator[Shard
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise KbzooError(f"No Dask scheduler answers at {address}: {error}") from error
+    # The error below says the same as this line of Dask's.
+    logging.getLogger("distributed.client").addFilter(lambda line: "Failed to reconnect" not in str(line.msg))
     with client:
-        if not client.nthreads():
-            logger.info("Waiting for a worker to join %s", address)
-        # As a task, unlike scattered data, the reader outlives the workers that hold it.
-        sent = client.submit(_Sent(reader), pure=False)
         try:
+            if not client.nthreads():
+                logger.info("Waiting for a worker to join %s", address)
+            # As a task, unlike scattered data, the reader outlives the workers that hold it.
+            sent = client.submit(_Sent(reader), pure=False)
             yield from _in_order(
                 lambda passages: client.submit(_read_sent, sent, _Sent(passages), pure=False),
                 work,
@@ -117,6 +120,10 @@ def _on_cluster(reader: ShardReader, work: Work, address: str) -> Iterator[Shard
             )
         except KilledWorker as error:
             raise KbzooError(f"The workers of {address} keep dying, perhaps for lack of memory") from error
+        except Exception as error:  # which one Dask raises depends on the call that the loss interrupts
+            if client.status == "running" and not isinstance(error, CommClosedError):
+                raise
+            raise KbzooError(f"Lost the Dask scheduler at {address}. Run again once it is back") from error
 
 
 class _Sent:

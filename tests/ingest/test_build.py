@@ -65,7 +65,7 @@ def test_files_take_their_role_from_their_stem(corpus, caplog):
     }
     ingest(corpus(files), out="corpus/dataset")
     dataset = ingest("corpus")
-    assert dataset.table("entities").rows() == [
+    assert dataset.table("entities").drop("types").rows() == [
         ("007", "007", [], ""),
         ("7", "7", [], ""),
         ("a", "Ada", ["Countess"], ""),
@@ -124,7 +124,7 @@ def test_rdf_labels_name_entities_and_an_iri_falls_back_on_its_last_part(corpus)
     assert dataset.table("relations")["name"].to_list() == ["born in"]
 
 
-def test_twins_are_pointed_out_and_kept_apart(corpus):
+def test_duplicates_are_pointed_out_and_kept_apart(corpus):
     facts = [("New York", "Born_in", "new_york"), ("Zoë", "born in", "Zoe"), ("5", "is", "-5")]
     facts += [(twin, "is", other) for twin in ("Q1", "Q2") for other in "xyz"] + [("Q3", "is", "5")]
     summary = ingest(corpus({"kb.tsv": facts, "names.tsv": [(f"Q{i}", "Ada") for i in (1, 2, 3)]})).summary

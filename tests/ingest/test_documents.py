@@ -96,6 +96,15 @@ def test_conllu_spells_a_multiword_token_as_the_text_did(tmp_path):
     assert [s.text for d in read(tmp_path, "a.conllu", span + words) for s in d.sentences] == ["Ada's!"]
 
 
+def test_conllu_keeps_a_contraction_that_its_words_do_not_spell(tmp_path):
+    lines = conllu(("Banco", 0, "root"), ("de", 4, "case"), ("el", 4, "det"), ("Sur", 1, "nmod")).splitlines(
+        True
+    )
+    lines.insert(1, b"2-3\tdel" + b"\t_" * 8 + b"\n")
+    ((text, parse, _),) = [s for d in read(tmp_path, "a.conllu", b"".join(lines)) for s in d.sentences]
+    assert (text, parse.starts, parse.ends) == ("Banco del Sur", [0, 6, 6, 10], [5, 9, 9, 13])
+
+
 def test_conllu_gives_documents_and_their_trees(tmp_path):
     sentence = conllu(("Ada", 2, "nsubj"), ("sings", 0, "root"))
     content = b"# newdoc id = one\n# entity = ada\n" + sentence * 2 + b"# newdoc\n" + sentence

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -14,6 +15,7 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.text import parser, stage, workers
 from kbzoo.src.ingest.text.phrase import phrase_to_path
 from kbzoo.src.ingest.text.pipeline import find_pipeline
+from kbzoo.src.ingest.text.shard import ShardReader
 from kbzoo.src.ingest.text.stage import TextOptions, read_text
 
 NAMES = {"ada": "Ada Quill", "cy": "Cy Marsh", "oslo": "Oslo", "rome": "Rome", "poet": "poet"}
@@ -65,11 +67,18 @@ def test_an_occurrence_points_at_its_sentence_and_only_useful_sentences_are_pars
     )
     occurrences, sentences, report = contents(tables)
     assert occurrences == [
-        ("ada", BORN, "oslo", 0, 0, 9, 22, 26),
-        ("cy", "[XXX]:<gloss>:[YYY]", "poet", 1, -1, -1, 2, 6),
+        ("ada", BORN, "oslo", 1, 0, 9, 22, 26, "states"),
+        ("cy", "[XXX]:<gloss>:[YYY]", "poet", 2, -1, -1, 2, 6, "states"),
     ]
-    assert sentences == [("a", 1, "Ada Quill was born in Oslo."), ("b", 0, "a poet")]
-    assert parsed == [text for _, _, text in sentences]
+    assert sentences == [
+        ("a", 0, "It rained in Rome.", 0),
+        ("a", 1, "Ada Quill was born in Oslo.", 0),
+        ("b", 0, "a poet", 1),
+    ]
+    assert parsed == ["Ada Quill was born in Oslo.", "a poet"]
+    assert tables.passages.collect().rows() == [("a", None, None), ("b", "cy", None)]
+    mentions = [(0, 13, 17, "rome"), (1, 0, 9, "ada"), (1, 22, 26, "oslo"), (2, 2, 6, "poet")]
+    assert tables.mentions.collect().rows() == mentions
     assert tables.descriptions.rows() == [("cy", "a poet")]
     assert (report["documents"], report["entities_found"]) == (2, 4)
 
@@ -117,11 +126,10 @@ def test_ner_adds_entities_without_dates_and_keeps_namesakes_apart(read):
         "Carter visited Spain.",
     ]
     tables = read([{"text": text} for text in texts], {}, new_entities=True)
-    occurrences, sentences, _ = contents(tables)
+    occurrences, _, _ = contents(tables)
     assert tables.new_entities["id"].to_list() == ["France", "John Carter", "Mary Carter", "Spain", "US"]
     assert {("John Carter", "US"), ("John Carter", "France")} <= {(row[0], row[2]) for row in occurrences}
-    assert {row[3] for row in occurrences} == set(range(len(sentences)))
-    assert "Carter visited Spain." not in [text for _, _, text in sentences]
+    assert tables.mentions.collect().filter(sentence=4)["entity"].to_list() == ["Spain"]
 
 
 def test_a_pool_gives_the_result_of_one_process(read, parsed, monkeypatch, tmp_path):
@@ -130,6 +138,7 @@ def test_a_pool_gives_the_result_of_one_process(read, parsed, monkeypatch, tmp_p
     monkeypatch.setenv("KBZOO_CACHE", str(tmp_path / "other"))
     assert pooled == contents(read(MANY))
     assert all(pooled[1][row[3]][2][row[6] : row[7]] == NAMES[row[2]] for row in pooled[0])
+    assert [row[3] for row in pooled[1]] == [n // 2 for n in range(120)]
 
 
 def test_a_script_needs_no_main_guard_and_no_tensorflow(tmp_path, pipeline):
@@ -174,6 +183,27 @@ def test_a_scheduler_without_dask_gives_the_install_line(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(KbzooError, match=r"pip install .\.\[cluster\]"):
         read(MANY, scheduler="unused")
+
+
+def test_a_lost_scheduler_gives_one_message(monkeypatch, caplog, pipeline):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 1)
+    distributed = pytest.importorskip("distributed")
+    reader = ShardReader([], [], np.empty((0, 2)), pipeline, False)
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with distributed.LocalCluster(n_workers=0, **loopback) as cluster:
+
+        def work():
+            yield []
+            cluster.close()
+            yield from [[]] * 9
+
+        with pytest.raises(KbzooError, match="Lost the Dask scheduler"):
+            list(workers.read_shards(reader, work(), None, cluster.scheduler_address))
+    assert "reconnect" not in caplog.text
 
 
 def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(read, monkeypatch, tmp_path):

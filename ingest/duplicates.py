@@ -1,9 +1,11 @@
-"""Ids that may stand for one thing. They are pointed out and never merged."""
+"""Likely duplicates: ids that may stand for one thing. They are pointed out and never merged."""
 
 import logging
 from typing import Any
 
 import polars as pl
+
+from kbzoo.src.ingest.names import fold
 
 logger = logging.getLogger("kbzoo")
 
@@ -11,8 +13,8 @@ _LISTED, _RECORDED = 3, 100
 _MAX_NAMESAKES = 10  # more entities than this with one label are not a slip
 
 
-def find_twins(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.DataFrame) -> dict[str, Any]:
-    """Groups of entity ids and of relation ids that look like twins."""
+def find_duplicates(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.DataFrame) -> dict[str, Any]:
+    """Groups of entity ids and of relation ids that look like duplicates."""
     groups = {
         "entities": sorted({*_spelt_alike(entities), *_namesakes(entities, train)}),
         "relations": sorted(_spelt_alike(relations)),
@@ -21,18 +23,21 @@ def find_twins(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.DataFr
         if found:
             examples = "; ".join(" and ".join(map(repr, group[:_LISTED])) for group in found[:_LISTED])
             logger.warning(
-                "%s groups of %s look like twins, and were kept apart: %s", f"{len(found):,}", kind, examples
+                "%s groups of %s look like duplicates, and were kept apart: %s",
+                f"{len(found):,}",
+                kind,
+                examples,
             )
     return {kind: [list(group) for group in found[:_RECORDED]] for kind, found in groups.items()}
 
 
 def _plain(column: str) -> pl.Expr:
-    """Without what typists vary: case, accents, quotes, full stops, word separators and leading zeros."""
-    text = pl.col(column).str.normalize("NFKD").str.to_lowercase()
-    text = text.str.replace_all(r"[\u0300-\u036f\"'’“”]", "").str.replace_all(r"(\p{L})\.", "$1")
-    text = text.str.replace_all(r"(\p{L})[\s_-]", "$1 ").str.replace(r"^0*(\d+)(\.0+)?$", "$1")
-    # In a code such as /m/0c_v2, a separator is a character like any other.
-    return pl.when(text.str.contains(r"\d")).then(text).otherwise(text.str.replace_all(" ", ""))
+    """The folded column, without full stops after letters, spaces between words and leading zeros."""
+    raw = pl.col(column)
+    text = fold(raw).str.replace_all(r"(\p{L})\.", "$1").str.replace(r"^0*(\d+)(\.0+)?$", "$1")
+    # A separator after anything but a letter matters, as in -5 or the code /m/0_v2.
+    marks = raw.str.extract_all(r"(?:^|[\d/_-])[_-]").list.join("")
+    return pl.when(text.str.contains(r"\d")).then(text + marks).otherwise(text.str.replace_all(" ", ""))
 
 
 def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
@@ -45,9 +50,7 @@ def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
 
 def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, ...]]:
     """Pairs with one label, where one's facts, about three neighbours or more, are all the other's too."""
-    labelled = entities.select(
-        label=pl.col("name").str.to_lowercase(), entity=pl.int_range(pl.len(), dtype=pl.Int32)
-    )
+    labelled = entities.select(label=fold(pl.col("name")), entity=pl.int_range(pl.len(), dtype=pl.Int32))
     labelled = labelled.filter(pl.len().over("label").is_between(2, _MAX_NAMESAKES))
     ends = pl.concat(
         train.join(labelled, left_on=own, right_on="entity").select(
@@ -58,5 +61,5 @@ def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, .
     shared = ends.join(ends, on=["label", "relation", "other", "forward"])
     pairs = shared.filter(pl.col("entity") < pl.col("entity_right")).group_by("entity", "entity_right")
     fewer = pl.min_horizontal("facts", "facts_right").first()
-    twins = pairs.agg(same=(pl.len() == fewer) & (pl.col("other").n_unique() > 2)).filter("same")
-    return [(entities["id"][first], entities["id"][second]) for first, second, _ in twins.iter_rows()]
+    duplicates = pairs.agg(same=(pl.len() == fewer) & (pl.col("other").n_unique() > 2)).filter("same")
+    return [(entities["id"][first], entities["id"][second]) for first, second, _ in duplicates.iter_rows()]
