@@ -15,8 +15,6 @@ import numpy as np
 
 FILE = Path(sys.argv[1])
 os.environ["KERAS_BACKEND"] = "jax" if FILE.exists() else "tensorflow"
-if FILE.exists():
-    os.environ["XLA_FLAGS"] = ""  # kbzoo's are for TensorFlow's XLA
 
 from keras import ops  # noqa: E402
 

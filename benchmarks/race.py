@@ -18,7 +18,7 @@ from matplotlib.ticker import LogLocator
 import kbzoo
 from benchmarks.measure import DATA, cli, facts_only, python, show
 from kbzoo.src.ingest.dataset import Dataset, write_tables
-from kbzoo.src.zoo.quiet import import_tensorflow
+from kbzoo.src.zoo.runtime import import_tensorflow
 
 TARGETS = {"fb15k-237": (0.31, 0.33), "wn18rr": (0.44,)}
 BUDGETS = (3.5, 3.75, 4, 4.25, 4.5, 5, 5.5, 6, 6.5, 7, 8, 9, 10, 12, 15, 20, 30, 60)

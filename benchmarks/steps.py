@@ -18,7 +18,7 @@ import polars as pl
 from benchmarks.generated import generated_facts, generated_text
 from benchmarks.measure import DATA, facts_only, show
 from kbzoo.src.ingest.dataset import Dataset
-from kbzoo.src.zoo.quiet import import_tensorflow
+from kbzoo.src.zoo.runtime import import_tensorflow
 
 import_tensorflow()
 

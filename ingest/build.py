@@ -10,7 +10,7 @@ import polars as pl
 from kbzoo.src.ingest import parts, storage, text_graph
 from kbzoo.src.ingest.corpus import survey
 from kbzoo.src.ingest.coverage import coverage, why_nothing_links
-from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_failures_explained, write_tables
+from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.duplicates import find_duplicates
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.inputs import Inputs, read_inputs
@@ -60,7 +60,6 @@ def ingest(
     found = survey([Path(source) for source in corpus], files)
     out = Path(out)
     with (
-        write_failures_explained(out),
         storage.staged(out, "dataset") as stage,
         storage.scratch(out.resolve().parent) as scratch,
     ):

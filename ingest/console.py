@@ -1,10 +1,15 @@
 """What every command shares: results on stdout, notes and errors on stderr."""
 
+import errno
+import io
 import json
 import logging
 import math
+import os
 import re
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,6 +49,17 @@ class _StderrHandler(logging.Handler):
 class Group(click.Group):
     """Shows the library's log, and a user's mistake as one message without a traceback."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name)
+            if stream is None:  # closed by the caller
+                setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+                os.set_inheritable(getattr(sys, name).fileno(), True)
+            elif isinstance(stream, io.TextIOWrapper):
+                # Files and pipes get UTF-8, which `ingest` reads back. A terminal keeps its own encoding.
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         logger, handler = logging.getLogger("kbzoo"), _StderrHandler()
         level, propagate = logger.level, logger.propagate
@@ -57,7 +73,12 @@ class Group(click.Group):
         except BrokenPipeError:
             raise  # click exits quietly, as `| head` expects
         except OSError as error:
-            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            place = error.filename
+            if (
+                not place and error.errno == errno.ENOSPC
+            ):  # kbzoo's own outputs are named where they are written
+                place = f"standard output or {tempfile.gettempdir()}"
+            message = f"{place}: {error.strerror}" if place else str(error)
             raise click.ClickException(printable(message)) from error
         except KbzooError as error:
             raise click.ClickException(printable(str(error))) from error

@@ -6,9 +6,7 @@ passages and sentences are referred to by their row number in their own table.
 
 import difflib
 import json
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -91,17 +89,6 @@ class Dataset:
             # Row numbers mean nothing across two builds, so tables from both must never be mixed.
             if (self.folder / storage.MANIFEST).read_bytes() != self._manifest:
                 raise KbzooError(f"the dataset {self.folder} was rebuilt while in use. Start again")
-
-
-@contextmanager
-def write_failures_explained(target: Path) -> Iterator[None]:
-    """Turn a full disk into one message. polars reports it as an error of its own."""
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        if not (cause := re.search(r"[^:]*\(os error \d+\)", str(error))):
-            raise
-        raise KbzooError(f"cannot write {target}: {cause[0].strip()}") from error
 
 
 def write_tables(

@@ -1,4 +1,7 @@
-"""Folders that kbzoo owns: marked by a manifest, written beside their target and renamed into place.
+"""How kbzoo writes files and folders: beside their target, and then renamed into place.
+
+One rule, `check_replaceable`, covers every output: kbzoo replaces only its own earlier output of the same
+kind. Folders are recognised by their manifest. Permissions are left to the umask.
 
 Work in progress lives in a hidden holder, which its process keeps locked:
 
@@ -13,8 +16,8 @@ took its place, and removes the rest.
 import errno
 import json
 import os
+import secrets
 import shutil
-import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -28,11 +31,14 @@ from filelock import FileLock
 from kbzoo.src.ingest.errors import KbzooError
 
 T = TypeVar("T")
+Recognise = Callable[[Path], bool]  # whether an existing file is an earlier output
 MANIFEST = "manifest.json"
 _HOLDER = ".kbzoo-staging-"
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 _MAX_CHECKSUMMED = 64 * 2**20  # larger files are checked by size alone, so that opening a folder stays quick
 _TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR)
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_ELSEWHERE = "Move it away, or choose another place with --out"
 
 
 def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any]) -> None:
@@ -56,7 +62,7 @@ def _read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
     if not folder.exists():
         maker = {"dataset": ": build it with `kbzoo ingest`", "run": ": train one with `kbzoo fit`"}
         raise KbzooError(f"there is no {kind} at {folder}{maker.get(kind, '')}")
-    manifest = _manifest(folder)
+    manifest = peek_manifest(folder)
     if manifest is None:
         if (folder / MANIFEST).exists():
             raise KbzooError(f"{folder} is damaged or not a kbzoo {kind}: its {MANIFEST} is not kbzoo's")
@@ -69,7 +75,7 @@ def _read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
             f"{version}). Upgrade kbzoo"
         )
     if damage := _damage(folder, manifest):
-        if _manifest(folder) != manifest:  # replaced while it was being checked
+        if peek_manifest(folder) != manifest:  # replaced while it was being checked
             return _read_manifest(folder, kind, version)
         raise KbzooError(f"the {kind} {folder} is damaged: {damage}. Restore it or make it again")
     return manifest
@@ -77,38 +83,73 @@ def _read_manifest(folder: Path, kind: str, version: int) -> dict[str, Any]:
 
 def kind_of(folder: Path) -> str | None:
     """What kbzoo wrote `folder` as, if it did."""
-    manifest = _manifest(folder)
+    manifest = peek_manifest(folder)
     return manifest["format"].removeprefix("kbzoo-") if manifest else None
 
 
-def check_replaceable(target: Path, kind: str) -> None:
-    """Refuse unless `target` is absent, empty, or a `kind` that holds only what kbzoo wrote."""
+def check_replaceable(target: Path, kind: str | None = None, recognise: Recognise | None = None) -> None:
+    """Refuse to write `target` if that would lose anything but an earlier output of the same kind.
+
+    Args:
+        target: the file or folder to write.
+        kind: what is being written. Without it, `target` must not exist.
+        recognise: for a file. A folder must be empty, or hold only what its manifest lists.
+    """
+    if obstacle := _obstacle(target, kind, recognise):
+        raise KbzooError(f"{target} {obstacle}, so kbzoo will not replace it. {_ELSEWHERE}")
+
+
+def _obstacle(target: Path, kind: str | None, recognise: Recognise | None) -> str | None:
+    if kind is None:
+        return "already exists" if os.path.lexists(target) else None
     if not target.exists():
-        return
-    advice = "Choose another place with --out"
+        return None
+    foreign = f"exists and is not a kbzoo {kind}"
+    if recognise:
+        return None if target.is_file() and recognise(target) else f"{foreign}, or has been edited"
     if not target.is_dir():
-        raise KbzooError(f"{target} is a file, and kbzoo will not replace it. {advice}")
-    manifest, files = _manifest(target), _files(target)
-    if manifest is None and (
-        files or (target / MANIFEST).exists() or any(p.is_dir() for p in target.iterdir())
-    ):
-        raise KbzooError(f"{target} exists and is not a kbzoo {kind}, so kbzoo will not replace it. {advice}")
-    if manifest and manifest["format"] != f"kbzoo-{kind}":
-        raise KbzooError(f"{target} is a kbzoo {kind_of(target)}, not a {kind}, so it stays. {advice}")
-    if manifest and (foreign := [name for name in files if name not in manifest["files"]]):
-        raise KbzooError(
-            f"{target} holds {foreign[0]}, which kbzoo did not write and will not delete. "
-            f"Move it away, or {advice.lower()}"
-        )
-    if Path.cwd().is_relative_to(target.resolve()) or os.path.ismount(target):
-        raise KbzooError(
-            f"{target} is the current folder or a mount point, so it cannot be replaced. {advice}"
-        )
+        return "is a file"
+    manifest = peek_manifest(target)
+    files = _files(target)
+    if manifest is None:
+        if files or (target / MANIFEST).exists() or any(path.is_dir() for path in target.iterdir()):
+            return foreign
+    elif manifest["format"] != f"kbzoo-{kind}":
+        return f"is a kbzoo {kind_of(target)}, not a {kind}"
+    elif unlisted := [name for name in files if name not in manifest["files"]]:
+        return f"holds {unlisted[0]}, which kbzoo did not write"
+    real = target.resolve()
+    with suppress(PermissionError):  # a folder further up may belong to someone else
+        if (owner := peek_manifest(real.parent)) and f"{real.name}/{MANIFEST}" in owner["files"]:
+            return f"is part of the {kind_of(real.parent)} {real.parent}"
+    if Path.cwd().is_relative_to(real) or os.path.ismount(target):
+        return "is the current folder or a mount point"
+    return None
+
+
+def check_holds_versions(folder: Path) -> None:
+    """Refuse to add a numbered version to a file, or to a folder that is itself one output."""
+    if folder.is_file() or (folder / "saved_model.pb").exists() or kind_of(folder):
+        raise KbzooError(f"{folder} is not a folder of versions: name one, or a new folder, with --to")
 
 
 @contextmanager
-def staged(target: Path, kind: str) -> Iterator[Path]:
-    """Yield an empty folder that replaces `target` once the block has succeeded."""
+def staged_file(target: Path, kind: str | None = None, recognise: Recognise | None = None) -> Iterator[Path]:
+    """Yield a path to write, which becomes `target` once the block has succeeded."""
+    real = target.resolve()
+    check_replaceable(target, kind, recognise)
+    with scratch(real.parent) as stage:
+        yield stage / real.name
+        _sync(stage / real.name)
+        check_replaceable(target, kind, recognise)
+        if kind is None:
+            real.touch(exist_ok=False)  # fails if another command has just taken the name
+        (stage / real.name).replace(real)
+
+
+@contextmanager
+def staged(target: Path, kind: str | None = None) -> Iterator[Path]:
+    """Yield an empty folder, which becomes `target` once the block has succeeded."""
     real = target.resolve()  # a link stays, and the folder behind it is replaced
     _recover(real)
     _settled(lambda: check_replaceable(target, kind))
@@ -131,12 +172,13 @@ def scratch(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     for holder in parent.glob(f"{_HOLDER}*/"):
         _clear_if_abandoned(holder)
+    holder = parent / f"{_HOLDER}{secrets.token_hex(6)}"
     try:
-        holder = Path(tempfile.mkdtemp(prefix=_HOLDER, dir=parent))
+        holder.mkdir()
     except OSError as error:
         raise KbzooError(f"cannot write in {parent}: {error.strerror}") from error
     try:
-        with FileLock(holder / "lock"):
+        with full_disk_explained(parent), FileLock(holder / "lock"):
             try:
                 (holder / "work").mkdir()
                 yield holder / "work"
@@ -146,8 +188,20 @@ def scratch(parent: Path) -> Iterator[Path]:
         _remove(holder)
 
 
+@contextmanager
+def full_disk_explained(folder: Path) -> Iterator[None]:
+    """Name `folder` when its disk is full. polars, h5py and TensorFlow each report that in their own way."""
+    try:
+        yield
+    except Exception as error:
+        causes = [cause for cause in map(os.strerror, _FULL) if cause in str(error)]
+        if not causes or isinstance(error, KbzooError):
+            raise
+        raise KbzooError(f"cannot write in {folder}: {causes[0]}") from error
+
+
 def publish_next(stage: Path, parent: Path) -> Path:
-    """Make the finished `stage` world-readable and rename it to the next free integer name in `parent`."""
+    """Rename the finished `stage` to the next free integer name in `parent`."""
     _seal(stage)
     parent.mkdir(parents=True, exist_ok=True)
     last = max((int(p.name) for p in parent.iterdir() if p.name.isdecimal()), default=0)
@@ -156,7 +210,8 @@ def publish_next(stage: Path, parent: Path) -> Path:
     return target
 
 
-def _manifest(folder: Path) -> dict[str, Any] | None:
+def peek_manifest(folder: Path) -> dict[str, Any] | None:
+    """The manifest of `folder` if kbzoo wrote one, without checking the files that it lists."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
@@ -219,20 +274,23 @@ def _rename_if_free(stage: Path, target: Path) -> bool:
 
 
 def _seal(stage: Path) -> None:
-    """Make `stage` readable by a server that runs as another user, and safe from a power cut."""
+    """Make `stage` safe from a power cut."""
     for path in (*stage.rglob("*"), stage):
         if not path.is_symlink():
-            path.chmod(path.stat().st_mode | (0o555 if path.is_dir() else 0o444))
             _sync(path)
 
 
 def _sync(path: Path) -> None:
-    if os.name == "posix":
+    """Flush `path` to disk where that is possible. Windows and many shared folders refuse to."""
+    try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:
+        if path.is_file() and error.errno in (errno.EIO, *_FULL):  # the data did not reach the disk
+            raise
 
 
 def _recover(target: Path) -> None:

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import kbzoo
-import kbzoo.src.zoo
 
 ROOT = Path(__file__).parent.parent
 

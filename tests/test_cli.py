@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +21,8 @@ def test_help_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", check], cwd=Path(cli.__file__).parent, check=True)
 
 
-def test_type_checkers_and_users_see_the_same_public_names():
-    declared = re.findall(r"from (\S+) import (\w+) as", Path(api.__file__).read_text("utf-8"))
-    assert {name: getattr(api, name).__module__ for name in dir(api)} == {n: module for module, n in declared}
+def test_version_is_the_packages():
+    assert kbzoo("--version").stdout == f"kbzoo {api.__version__}\n"
 
 
 def test_a_tiny_graph_trains_says_why_it_has_no_metrics_and_answers_in_a_fresh_process(tmp_path, monkeypatch):
@@ -84,7 +82,7 @@ def test_predict_shows_the_sentence_and_score_marks_unknown_names(example_run):
     [
         (["evaluate"], "there is no run under runs/"),
         (["fit"], "there is no dataset at dataset"),
-        (["fit", "--set", "dimension=big"], "dimension must be a whole number"),
+        (["fit", "--set", "dimension=big"], "dimension must be a valid integer"),
     ],
 )
 def test_a_mistake_gets_one_message(arguments, message, tmp_path, monkeypatch):

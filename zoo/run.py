@@ -1,6 +1,7 @@
 """The on-disk format of a run, and its only reader and writer. TensorFlow is imported only when needed."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from kbzoo.src.zoo.models.model import KnowledgeModel
     from kbzoo.src.zoo.predictor import Predictor
 
+log = logging.getLogger("kbzoo")
 VERSION = 1
 RUNS = Path("runs")
 DATASET = "dataset"
@@ -26,16 +28,41 @@ _ARRAYS = ("observed", "term", "calibration")
 
 
 class Run:
-    """A trained model with all that its commands need. `record` is its manifest."""
+    """A trained model with all that its commands need. `record` is its manifest.
+
+    A `partial` run holds the best embeddings of an interrupted fit, and nothing that is fitted after them.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.record = storage.read_manifest(self.folder, "run", VERSION)
-        self.settings, self.sizes = Settings(**self.record["settings"]), Sizes(**self.record["sizes"])
-        self.name: str = self.record["name"]
+        try:
+            self.settings = Settings(**self.record["settings"])
+            self.sizes = Sizes(**self.record["sizes"])
+            self.name: str = self.record["name"]
+        except (KeyError, TypeError) as error:
+            raise self._edited(error) from error
+        self.partial = bool(self.record.get("partial"))
+        if self.partial:
+            log.warning("%s is a partial run: its fit was interrupted. `fit --resume` finishes it", folder)
+
+    def _edited(self, error: Exception) -> KbzooError:
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        return KbzooError(
+            f"the run {self.folder} is damaged: its {storage.MANIFEST} does not describe it ({cause}). "
+            "Undo any edit to that file, or fit again"
+        )
 
     def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r})"
+        shown = {
+            "model": self.settings.model,
+            "dimension": self.settings.dimension,
+            "text": self.settings.text,
+            "entities": self.sizes.entities,
+            "relations": self.sizes.relations,
+            **({"partial": True} if self.partial else {}),
+        }
+        return f"Run({str(self.folder)!r}, {', '.join(f'{key}={value!r}' for key, value in shown.items())})"
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -68,8 +95,11 @@ class Run:
     def model(self) -> "KnowledgeModel":
         from kbzoo.src.zoo.models.build import build_model
 
-        model = build_model(self.settings, self.sizes)
-        model.load_weights(self.folder / "model.weights.h5")
+        try:
+            model = build_model(self.settings, self.sizes)
+            model.load_weights(self.folder / "model.weights.h5")
+        except (ValueError, TypeError, AttributeError) as error:
+            raise self._edited(error) from error
         return model
 
     @cached_property
@@ -93,15 +123,31 @@ class Run:
 RunLike: TypeAlias = Run | str | Path | None
 
 
+def is_partial(folder: Path) -> bool:
+    return bool((storage.peek_manifest(folder) or {}).get("partial"))
+
+
 def open_run(run: RunLike = None) -> Run:
-    """The run in a folder; the newest below it, as for `runs/dataset-complex`; or the newest of all."""
+    """Open a run.
+
+    Args:
+        run: a run's folder, or a folder of runs such as `runs/dataset-complex`, by default `runs`. Of several
+            runs, the newest finished one is opened.
+    """
     if isinstance(run, Run):
         return run
     folder = RUNS if run is None else Path(run)
     if not (folder / storage.MANIFEST).exists():
         below = [*folder.glob(f"[!.]*/{storage.MANIFEST}"), *folder.glob(f"[!.]*/[!.]*/{storage.MANIFEST}")]
-        if below := [manifest for manifest in below if storage.kind_of(manifest.parent) == "run"]:
-            return Run(max(below, key=lambda manifest: manifest.stat().st_mtime_ns).parent)
+        below.sort(key=lambda manifest: -manifest.stat().st_mtime_ns)
+        runs = [manifest.parent for manifest in below if storage.kind_of(manifest.parent) == "run"]
+        if finished := next((found for found in runs if not is_partial(found)), None):
+            return Run(finished)
+        if runs:
+            raise KbzooError(
+                f"there is no finished run under {folder}/: go on with `kbzoo fit --resume`, "
+                f"or name the partial run {runs[0]}"
+            )
         if run is None:
             raise KbzooError(f"there is no run under {RUNS}/: train one with `kbzoo fit`, or name its folder")
     return Run(folder)

@@ -1,17 +1,19 @@
 """Everything that decides a fit. A run records the values it used."""
 
-import dataclasses
-import difflib
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from kbzoo.src.ingest.errors import KbzooError
+from annotated_types import Ge, Gt, Lt, MultipleOf
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The values that a fit used. docs/models.md says what each means, and how the presets choose it."""
+
     model: str = "complex"
     preset: str = "tuned"
     text: str = "none"
@@ -57,21 +59,72 @@ class Sizes:
     contexts: int = 0
 
 
-_CHOICES = {"preset": ("tuned", "paper"), "text": ("conv", "basic", "none")}
-_POSITIVE = {"epochs", "time", "patience", "dimension", "scale", "word_dimension", "contexts"}
-_POSITIVE |= {"batch_size", "answers", "negatives", "learning_rate"}
+Count = Annotated[int, Gt(0)]
+Positive = Annotated[float, Gt(0)]
+Weight = Annotated[float, Ge(0)]
+
+
+class UntimedOverrides(TypedDict, total=False):
+    """What a user may give for each of `Settings` but `time`, which `tune` takes for the whole search."""
+
+    model: str
+    preset: Literal["tuned", "paper"]
+    text: Literal["conv", "basic", "none"]
+    tau: Weight
+    evidence: bool
+    text_evidence: bool
+    graph_evidence: bool
+    seed: Annotated[int, Ge(0), Lt(2**31)]
+    epochs: Count
+    patience: Count
+    dimension: Annotated[Count, MultipleOf(2)]
+    reciprocal: bool
+    scale: Positive
+    word_dimension: Count
+    filters: Annotated[int, Ge(0)]
+    contexts: Count | Literal["hdp", "uniform"]
+    batch_size: Count
+    answers: Count
+    negatives: Count
+    negative_power: Weight
+    self_negative: bool
+    learning_rate: Positive
+    damping: Weight
+    n3: Weight
+    l2: Weight
+    relation_weight: Weight
+    kappa: Weight
+    mixed_precision: bool
+
+
+class Overrides(UntimedOverrides, total=False):
+    time: Positive
 
 
 def checked(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The user's settings without those left unset, or an error that names the first bad one."""
-    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Settings)}
-    given = {name: value for name, value in overrides.items() if value is not None}
-    for name, value in given.items():
+    import pydantic  # only a fit needs it, and it takes a tenth of a second
+
+    types = Overrides.__annotations__
+    strictly = pydantic.ConfigDict(strict=True, allow_inf_nan=False)
+    given = {}
+    for name, value in overrides.items():
         if name not in types:
-            near = difflib.get_close_matches(name, types) or types
-            raise KbzooError(f"unknown setting {name!r}: did you mean {' or '.join(near)}?")
-        if problem := _problem(name, value, types[name]):
-            raise KbzooError(f"{name} must be {problem}, not {value!r}")
+            raise KbzooError(f"unknown setting {name!r}: {did_you_mean(name, types)}")
+        if value is None:
+            continue
+        value = value.item() if getattr(value, "shape", None) == () else value  # a NumPy scalar
+        try:
+            given[name] = pydantic.TypeAdapter(types[name], config=strictly).validate_python(value)
+        except pydantic.ValidationError as error:
+            if get_origin(types[name]) is Literal:
+                raise KbzooError(
+                    f"{name} cannot be {value!r}: {did_you_mean(value, get_args(types[name]))}"
+                ) from None
+            wanted = " or ".join(
+                problem["msg"].removeprefix("Input should be ") for problem in error.errors()
+            )
+            raise KbzooError(f"{name} must be {wanted}, not {value!r}") from None
     if "epochs" in given and "time" in given:
         raise KbzooError("give epochs or time, not both")
     if "model" in given:
@@ -82,26 +135,3 @@ def checked(overrides: Mapping[str, Any]) -> dict[str, Any]:
 def check_top(top: int) -> None:
     if top < 1:
         raise KbzooError(f"top must be at least 1, not {top}")
-
-
-def _problem(name: str, value: Any, kind: Any) -> str | None:
-    if name in _CHOICES:
-        return None if value in _CHOICES[name] else "one of " + ", ".join(_CHOICES[name])
-    if name == "contexts" and isinstance(value, str):
-        return None if value in ("hdp", "uniform") else "a count, hdp or uniform"
-    if kind in (bool, str):
-        return None if isinstance(value, kind) else "true or false" if kind is bool else "text"
-    whole = not isinstance(0.5, kind)
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int if whole else int | float)
-        or not math.isfinite(value)
-    ):
-        return "a whole number" if whole else "a number"
-    if name in _POSITIVE and value <= 0:
-        return "above 0"
-    if name == "dimension" and value % 2:
-        return "even"
-    if name == "seed" and value >= 2**31:
-        return "below 2147483648"
-    return "0 or more" if value < 0 else None

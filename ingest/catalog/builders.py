@@ -1,4 +1,4 @@
-"""TFDS builders for the published benchmarks. Importing this module makes them known to `tfds.load`."""
+"""TFDS builders for the published benchmarks."""
 
 import abc
 import tempfile
@@ -87,3 +87,9 @@ class Codex(_BenchmarkBuilder):
 
     def _benchmark(self) -> Benchmark:
         return BENCHMARKS[f"codex-{self.builder_config.name}"]
+
+
+def register_tfds() -> list[str]:
+    """Make the benchmarks known to `tfds.load`, and return their names there."""
+    # TFDS registers a builder when its class is defined, which importing this module has done.
+    return [builder.name for builder in _BenchmarkBuilder.__subclasses__()]

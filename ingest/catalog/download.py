@@ -1,7 +1,6 @@
 """A published benchmark as a corpus folder. Needs neither TensorFlow nor TFDS."""
 
 import logging
-import os
 import shutil
 from functools import partial
 from http.client import HTTPException, IncompleteRead
@@ -29,16 +28,11 @@ def download(name: str, out: str | Path | None = None, *, archive: str | Path | 
     if benchmark is None:
         raise KbzooError(f"no benchmark is called {name!r}; choose from {', '.join(BENCHMARKS)}")
     out = Path(benchmark.name if out is None else out)
-    if os.path.lexists(out):
-        raise KbzooError(f"{out} already exists; give --out a new folder")
-    logger.info("Licence of %s: %s", benchmark.name, benchmark.licence)
-    with storage.scratch(out.parent) as stage:
-        corpus = stage / "corpus"
-        corpus.mkdir()
-        fetch = partial(_fetch, folder=stage)
+    with storage.staged(out) as corpus, storage.scratch(out.parent) as downloads:
+        logger.info("Licence of %s: %s", benchmark.name, benchmark.licence)
+        fetch = partial(_fetch, folder=downloads)
         collect_parts(benchmark, corpus, fetch=fetch, archive=None if archive is None else Path(archive))
         (corpus / "README.md").write_text(_credit(benchmark), encoding="utf-8")
-        corpus.rename(out)
     return out
 
 

@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import subprocess
@@ -79,6 +80,7 @@ def test_a_full_disk_leaves_the_old_dataset_and_one_message(tmp_path):
     process = python(code, "ingest", tmp_path / "kb.tsv", "--out", target, stderr=subprocess.PIPE)
     errors = process.communicate()[1]
     assert (process.returncode, "Traceback" in errors, "too large" in errors) == (1, False, True)
+    assert f"cannot write in {tmp_path}" in errors
     assert content(target) == {"old"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dataset", "kb.tsv"]
 
@@ -139,13 +141,35 @@ def test_a_link_to_a_dataset_stays_a_link(tmp_path):
     assert content(tmp_path / "real") == {"new"}
 
 
-def test_published_folders_are_world_readable(tmp_path):
-    mask = os.umask(0o077)
-    try:
-        target = write(tmp_path / "out")
-    finally:
-        os.umask(mask)
-    assert [path.stat().st_mode & 0o777 for path in (target, target / "a")] == [0o755, 0o644]
+def test_the_dataset_inside_a_run_is_not_replaced(tmp_path):
+    with storage.staged(tmp_path / "run", "run") as stage:
+        write(stage / "dataset")
+        storage.write_manifest(stage, "run", 1, {})
+    (tmp_path / "link").symlink_to(tmp_path / "run" / "dataset")
+    for target in ("run/dataset", "link"):
+        with pytest.raises(KbzooError, match="is part of the run"):
+            write(tmp_path / target, "new")
+    assert content(tmp_path / "run" / "dataset") == {"old"}
+
+
+def test_a_shared_folder_that_refuses_chmod_and_fsync_keeps_the_work(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    for call in ("chmod", "fchmod", "fsync"):
+        monkeypatch.setattr(os, call, refuse)
+    assert content(write(tmp_path / "out")) == {"old"}
+
+
+def test_data_that_does_not_reach_the_disk_replaces_nothing(tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write(tmp_path / "out")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(KbzooError, match=f"cannot write in {tmp_path}: No space"):
+        write(tmp_path / "out", "new")
+    assert content(tmp_path / "out") == {"old"}
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ def _output_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["pl.DataFrame", str], None]:
     """Checks the output options before any work is done."""
-    from kbzoo.src.zoo.curation.output import check_free, format_of, formatted, write_facts
+    from kbzoo.src.ingest.storage import check_replaceable
+    from kbzoo.src.zoo.curation.output import format_of, formatted, write_facts
 
     out = None if str(out) == "-" else out
     if as_json and format not in (None, "json"):
@@ -38,7 +39,7 @@ def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["
     if out and format == "table":
         raise click.UsageError("--format table is for the terminal: give tsv, csv, json or nt with --out")
     if out:
-        check_free(out)
+        check_replaceable(out)
     chosen = (
         "json"
         if as_json

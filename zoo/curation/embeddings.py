@@ -6,9 +6,7 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.ingest import storage
-from kbzoo.src.ingest.dataset import write_failures_explained
 from kbzoo.src.zoo.asking.names import Names
-from kbzoo.src.zoo.curation.output import check_free, new_file
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
 
@@ -39,18 +37,14 @@ def embeddings(
     """
     run = open_run(run)
     for target in filter(None, (out, projector)):
-        check_free(Path(target))
+        storage.check_replaceable(Path(target))
     table = run.entities.select("id", "name", vector=pl.Series(entity_vectors(run)))
     if out:
-        with write_failures_explained(Path(out)), new_file(Path(out)) as file:
+        with storage.staged_file(Path(out)) as file:
             table.write_parquet(file)
     if projector:
-        with (
-            write_failures_explained(Path(projector)),
-            storage.scratch(Path(projector).absolute().parent) as stage,
-        ):
+        with storage.staged(Path(projector)) as stage:
             _write_projector(table, stage)
-            stage.rename(projector)
     return table
 
 

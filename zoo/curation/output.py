@@ -1,8 +1,6 @@
 """Proposed facts as files that `ingest` reads back, written without replacing anything."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,21 +17,6 @@ from kbzoo.src.zoo.asking.spreadsheet import delimited
 FORMATS = ("tsv", "csv", "json", "nt")
 
 
-def check_free(target: Path) -> None:
-    if target.exists() or target.is_symlink():
-        raise KbzooError(f"{target} exists, and kbzoo will not replace it. Choose another name")
-
-
-@contextmanager
-def new_file(target: Path) -> Iterator[Path]:
-    """Yield a path to write, which then becomes `target`. That must not exist."""
-    check_free(target)
-    with storage.scratch(target.absolute().parent) as stage:
-        yield stage / target.name
-        target.touch(exist_ok=False)  # claims the name, in case another command wrote it meanwhile
-        (stage / target.name).replace(target)
-
-
 def format_of(file: Path) -> str:
     if (suffix := file.suffix.lower().removeprefix(".")) not in FORMATS:
         raise KbzooError(f"cannot tell a format from the name {file}: end it in .{', .'.join(FORMATS)}")
@@ -43,7 +26,7 @@ def format_of(file: Path) -> str:
 def write_facts(facts: pl.DataFrame, out: str | Path, *, format: str | None = None) -> None:
     """Write the rows of `discover` or `extract` to a new file, by default in the format of its extension."""
     text = formatted(facts, format or format_of(Path(out)))
-    with new_file(Path(out)) as file:
+    with storage.staged_file(Path(out)) as file:
         file.write_bytes(text.encode())
 
 

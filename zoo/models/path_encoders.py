@@ -47,7 +47,9 @@ class ConvEncoder(PathEncoder):
         super().__init__(**kwargs)
         self.width, self.filters = width, filters
         self.words = Table(vocabulary, word_dimension, 0.1)
-        self.convolution = keras.layers.Conv1D(filters or width, 3, padding="same")
+        self.convolution = keras.layers.Conv1D(
+            filters or width, 3, padding="same", data_format="channels_last"
+        )
         self.convolution.build((None, None, word_dimension))
         self.widen = keras.layers.Dense(width) if filters else keras.layers.Identity()
         self.widen.build((None, filters or width))

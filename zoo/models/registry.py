@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 from kbzoo.src.zoo.models.cake import CAKE
 from kbzoo.src.zoo.models.complex import ComplEx
 from kbzoo.src.zoo.models.distmult import DistMult
@@ -37,8 +37,7 @@ def scorer_classes(model: str) -> list[type[Scorer]]:
         return [SCORERS[name] for name in model.split("+")]
     except KeyError as error:
         raise KbzooError(
-            f"unknown model {error}: choose from {', '.join(SCORERS)}, or a sum such as e+distmult. "
-            "Your own model needs kbzoo.register first"
+            f"unknown model {error} (your own needs kbzoo.register first): {did_you_mean(error.args[0], SCORERS)}"
         ) from None
 
 

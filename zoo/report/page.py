@@ -10,7 +10,6 @@ import numpy as np
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
-from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.curation.contexts import contexts
 from kbzoo.src.zoo.curation.discover import discover
 from kbzoo.src.zoo.curation.paths import paths
@@ -25,25 +24,17 @@ MARK = b'<meta name="generator" content="kbzoo report">'
 def report(*runs: RunLike, out: str | Path = "report.html", top: int = 25) -> Path:
     """Write the page, replacing only an earlier report. New facts, paths and the map are the first run's."""
     out = Path(out)
-    _check_replaceable(out)
+    storage.check_replaceable(out, "report", _is_report)
     opened = {printable(str(run.folder)): run for run in map(open_run, runs or (None,))}
     html = _environment().get_template("report.html").render(_content(opened, top))
-    with storage.scratch(out.resolve().parent) as stage:
-        (stage / "page").write_text(html, encoding="utf-8")
-        _check_replaceable(out)
-        (stage / "page").replace(out.resolve())
+    with storage.staged_file(out, "report", _is_report) as file:
+        file.write_text(html, encoding="utf-8")
     return out
 
 
-def _check_replaceable(out: Path) -> None:
-    if out.is_file():
-        with out.open("rb") as file:
-            if MARK in file.read(256):
-                return
-    if out.exists():
-        raise KbzooError(
-            f"{out} exists and is not a kbzoo report, so it stays. Choose another name with --out"
-        )
+def _is_report(file: Path) -> bool:
+    with file.open("rb") as page:
+        return MARK in page.read(256)
 
 
 def _environment() -> jinja2.Environment:

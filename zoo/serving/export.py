@@ -35,8 +35,9 @@ def export(
     check_top(top)
     run = open_run(run)
     parent = SAVED_MODELS / run.name if to is None else Path(to)
-    if parent.is_file() or (parent / "saved_model.pb").exists() or storage.kind_of(parent):
-        raise KbzooError(f"{parent} is not a folder of versions: name one, or a new folder, with --to")
+    storage.check_holds_versions(parent)
+    if run.partial:
+        log.warning("Exporting %s, a partial run whose fit was interrupted", run.folder)
     beaten = _beat_highest(run, parent, None) if if_better else None
     with storage.scratch(parent) as stage:
         _write(run, stage, top, keep_known)
@@ -63,7 +64,7 @@ def _write(run: Run, folder: Path, top: int, keep_known: bool) -> None:
         (folder / EXTRAS).mkdir()
         warm_up.write_requests(run, folder)
     except tf.errors.OpError as error:
-        raise KbzooError(f"cannot write the SavedModel: {error.message}") from error
+        raise KbzooError(f"cannot write the SavedModel in {folder}: {error.message}") from error
     write_provenance(run, folder, {"top": signatures.top, "keep_known": keep_known})
     if ops := unlisted_ops(folder):
         log.warning("The export uses ops that have not been checked for TF Serving: %s", ", ".join(ops))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from kbzoo.src.ingest import storage
-from kbzoo.src.ingest.dataset import SPLITS, write_failures_explained
+from kbzoo.src.ingest.dataset import SPLITS
 from kbzoo.src.zoo.run import Run
 from kbzoo.src.zoo.serving.servable import EXTRAS
 
@@ -17,12 +17,11 @@ KIND, VERSION = "export", 1
 def write_provenance(run: Run, version: Path, options: Mapping[str, Any]) -> None:
     """Call it last: its manifest lists the other extra files."""
     folder = version / EXTRAS
-    with write_failures_explained(folder):
-        run.entities.select("id", "name").write_parquet(folder / "entities.parquet")
-        named_facts(run).sink_parquet(folder / "facts.parquet")
-        _sentences(run).sink_parquet(folder / "sentences.parquet")
+    run.entities.select("id", "name").write_parquet(folder / "entities.parquet")
+    named_facts(run).sink_parquet(folder / "facts.parquet")
+    _sentences(run).sink_parquet(folder / "sentences.parquet")
     record = {"name": run.name, "run": str(run.folder), "settings": run.record["settings"], **options}
-    storage.write_manifest(folder, KIND, VERSION, record)
+    storage.write_manifest(folder, KIND, VERSION, {**record, "partial": run.partial})
 
 
 def read_provenance(version: Path) -> tuple[pl.Series, pl.DataFrame]:

@@ -1,7 +1,10 @@
 """A version of a SavedModel in a graph session, which is how TF Serving loads it."""
 
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import tensorflow as tf
@@ -21,7 +24,14 @@ class Servable:
 
     def __init__(self, folder: Path, config: tf.compat.v1.ConfigProto | None = None) -> None:
         self.folder, self._session = folder, tf.compat.v1.Session(graph=tf.Graph(), config=config)
-        with self._session.graph.as_default():
+        with self._session.graph.as_default(), ExitStack() as cleanup:
+            if set("[*?") & set(
+                str(folder)
+            ):  # TensorFlow reads these as a pattern, and has no escape for them
+                scratch = cleanup.enter_context(TemporaryDirectory())
+                folder = shutil.copytree(
+                    folder, Path(scratch, "version"), ignore=shutil.ignore_patterns(EXTRAS)
+                )
             self.signatures = dict(
                 tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder)).signature_def
             )

@@ -6,7 +6,7 @@ import re
 import socket
 import threading
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote
 
 import uvicorn
@@ -21,6 +21,7 @@ from starlette.routing import Route
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.serving import rest
+from kbzoo.src.zoo.serving.connection import Connection
 from kbzoo.src.zoo.serving.servable import Servable
 from kbzoo.src.zoo.serving.watcher import Watcher
 
@@ -29,10 +30,7 @@ _CALL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18}))?(|/metadata|
 
 
 class Server:
-    """Answers at `url` for the length of a `with` block. Port 0 takes a free port.
-
-    `name` is the model's name in URLs, by default that of `model_dir`.
-    """
+    """Answers at `url` for the length of a `with` block. The arguments are those of `serve`."""
 
     def __init__(
         self,
@@ -76,7 +74,12 @@ class Server:
         )
         self._http = uvicorn.Server(
             uvicorn.Config(
-                app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
+                app,
+                http=Connection,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                timeout_graceful_shutdown=5,
             )
         )
         self._stopping = threading.Event()
@@ -138,8 +141,32 @@ def _error(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"error": "Internal error: see the server's log"}, 500)
 
 
-def serve(model_dir: str | Path, **options: Any) -> None:
-    """Serve the highest version in `model_dir` until Ctrl-C, following new ones. `options` are `Server`'s."""
-    with Server(model_dir, **options) as server:
+def serve(
+    model_dir: str | Path,
+    *,
+    name: str | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8501,
+    max_request_bytes: int = 2**20,
+    poll_seconds: float = 1.0,
+) -> None:
+    """Answer TF Serving's REST calls until Ctrl-C. `Server` does the same in the background.
+
+    Args:
+        model_dir: a folder of numbered versions. The highest that loads is served.
+        name: the model's name in URLs, by default that of `model_dir`.
+        host: the address to listen on. There is no authentication.
+        port: 0 takes a free port.
+        max_request_bytes: a larger body is refused.
+        poll_seconds: how often to look for a new version.
+    """
+    with Server(
+        model_dir,
+        name=name,
+        host=host,
+        port=port,
+        max_request_bytes=max_request_bytes,
+        poll_seconds=poll_seconds,
+    ) as server:
         log.info("Serving %s", server.url)
         server.wait()

@@ -70,6 +70,21 @@ class Schedule(keras.callbacks.Callback):
             self.share, self.model.optimizer.learning_rate = share, self.rate * share
 
 
+class EpochLoss(keras.callbacks.Callback):
+    """Gives later callbacks each epoch's mean loss. The training step does not feed Keras's tracker."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        self.losses: list[float] = []
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        assert logs is not None
+        self.losses.append(float(logs["loss"]))
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        assert logs is not None
+        logs["loss"] = sum(self.losses) / len(self.losses)
+
+
 class Validation(keras.callbacks.Callback):
     """At even marks of the schedule, copies the weights into `snapshot` and calls `measure` for its MRR.
 

@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import tensorflow as tf
 
-from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.errors import KbzooError, did_you_mean
+from kbzoo.src.zoo import runtime
 from kbzoo.src.zoo.training.batches import Batches
+
+STRATEGIES = ("single", "mirrored", "multi-worker")
 
 
 class Devices:
@@ -25,11 +28,15 @@ class Devices:
         elif strategy == "multi-worker":
             self.is_chief, self.strategy = _is_chief(), tf.distribute.MultiWorkerMirroredStrategy()
         else:
-            raise KbzooError(f"strategy must be single, mirrored or multi-worker, not {strategy!r}")
+            raise KbzooError(f"unknown strategy {strategy!r}: {did_you_mean(strategy, STRATEGIES)}")
         self.replicas: int = self.strategy.num_replicas_in_sync
+        if self.replicas == 1:  # nothing to share out, and a strategy would refuse plain variables
+            self.strategy = tf.distribute.get_strategy()
+            self.many_workers = False
         self.description = (
             f"the {self.kind}" if self.replicas == 1 else f"{self.replicas} {self.kind} replicas"
         )
+        runtime.set_xla_flags()
 
     def scope(self) -> AbstractContextManager[object]:
         return self.strategy.scope() if self.replicas > 1 else nullcontext()
@@ -68,7 +75,7 @@ class Devices:
 
 
 def _claim(device: str) -> str:
-    """Show TensorFlow only the GPUs asked for, let their memory grow as needed, and name the kind in use."""
+    """Show TensorFlow only the GPUs asked for, and name the kind in use."""
     gpus = tf.config.list_physical_devices("GPU")
     choices = {"auto": gpus, "cpu": [], **({"gpu": gpus} if gpus else {})}
     choices |= {f"gpu:{number}": [gpu] for number, gpu in enumerate(gpus)}
@@ -84,9 +91,6 @@ def _claim(device: str) -> str:
             tf.config.set_visible_devices(choices[device], "GPU")
         except RuntimeError as error:
             raise KbzooError("the device must be chosen before this process first uses TensorFlow") from error
-    for gpu in choices[device]:
-        with suppress(RuntimeError):  # the user's program has already started it
-            tf.config.experimental.set_memory_growth(gpu, True)
     return "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
 
 

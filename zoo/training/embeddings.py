@@ -15,7 +15,7 @@ from kbzoo.src.zoo.models.registry import scorer_classes
 from kbzoo.src.zoo.ranking import Ranker
 from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
-from kbzoo.src.zoo.training.callbacks import Progress, Schedule, Validation
+from kbzoo.src.zoo.training.callbacks import EpochLoss, Progress, Schedule, Validation
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
@@ -94,12 +94,13 @@ class EmbeddingFit:
         step, length = self.schedule.step, self.batches.steps_per_epoch
         if self.schedule.progress == 1:  # interrupted on its very last step
             return self.result.set_weights(self.validation.best)
+        progress = Progress(self.schedule, self.validation)
         self.trainer.fit(
             self.devices.distribute(self.batches, step),
             initial_epoch=step // length,
             epochs=self.settings.epochs or 2**31 - 1,
             steps_per_epoch=length,
-            callbacks=[self.schedule, self.validation, Progress(self.schedule, self.validation), *callbacks],
+            callbacks=[self.schedule, self.validation, progress, EpochLoss(), *callbacks],
             shuffle=False,
             verbose=0,
         )

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import keras
 
 from kbzoo.src.ingest import storage
-from kbzoo.src.ingest.dataset import Dataset, write_failures_explained
+from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.run import RUNS, Run, RunLike, open_run
+from kbzoo.src.zoo.run import RUNS, Run, RunLike, is_partial, open_run
 from kbzoo.src.zoo.serving import export as serving
-from kbzoo.src.zoo.settings import checked
+from kbzoo.src.zoo.settings import Overrides, checked
 from kbzoo.src.zoo.training.checkpoint import checkpoint_file, unfinished_job
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.job import Job
@@ -38,12 +38,26 @@ def fit(
     strategy: str = "single",
     tensorboard: str | Path | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
-    **settings: Any,
+    **settings: Unpack[Overrides],
 ) -> Run:
-    """Train a model into `out`, or the next `runs/<dataset>-<model>/<n>`, and export it.
+    """Train a model, and export it.
 
-    `settings` are fields of `Settings`; the preset derives the rest from the dataset. With the strategy
-    multi-worker only the chief has a run to return, and the other workers exit when their part is done.
+    Args:
+        dataset: what `ingest` returned, or its folder.
+        out: the run's folder, by default the next `runs/<dataset>-<model>/<n>`.
+        export: whether to write a SavedModel under `saved_models/`.
+        resume: go on with the newest unfinished fit of this dataset and `out`.
+        start_from: an earlier run, whose weights this one starts from.
+        all_facts: also train on the validation and test facts. The run then has no metrics.
+        device: auto, cpu, gpu or gpu:N.
+        strategy: single, mirrored or multi-worker. Workers other than the chief exit when their part is done.
+        tensorboard: a folder to log the loss and the validation MRR in.
+        callbacks: Keras callbacks. Each epoch's logs hold `loss` and, once measured, `val_mrr`.
+        model: complex (the default), distmult, e, f, transe, transh, rotate, cake, or a sum such as e+distmult.
+        text: how dependency paths are trained on: conv, basic or none.
+        epochs: passes over the facts. Give this or `time`, a budget in seconds for the whole fit.
+        **settings: any other field of `Settings`, as docs/models.md describes them. The `preset` chooses
+            those left unset from the dataset's statistics.
     """
     started = time.monotonic()
     overrides, devices = checked(settings), Devices(device, strategy)
@@ -64,12 +78,15 @@ def fit(
         callbacks = [*callbacks, _tensorboard(Path(tensorboard))]
 
     with (
-        write_failures_explained(out or RUNS),
         devices.lost_workers_explained(),
         _staging(out, devices.is_chief) as stage,
     ):
         stages = Stages(dataset, Path(stage), job, devices, started)
         interrupted = stages.train(file, unfinished is not None, callbacks)
+        stages.record["partial"] = interrupted
+        if interrupted and out and storage.kind_of(out) and not is_partial(out):
+            log.warning("Interrupted. The finished run %s stays as it was, and `fit --resume` goes on", out)
+            raise KeyboardInterrupt
         if devices.is_chief and not interrupted:
             stages.fit_on_validation()
         if job.all_facts and not interrupted:
@@ -79,7 +96,10 @@ def fit(
         stages.write()
         folder = out or storage.publish_next(stages.folder, RUNS / stages.name)
     if interrupted:
-        log.warning("Interrupted. %s has the best weights so far, and `fit --resume` goes on", folder)
+        log.warning(
+            "Interrupted. %s is a partial run with the best weights so far, and `fit --resume` goes on",
+            folder,
+        )
         raise KeyboardInterrupt
     file.unlink(missing_ok=True)
     run = Run(folder)

@@ -42,8 +42,11 @@ class Trainer(keras.Model):
         )
         self.built = True
 
-    def batch_loss(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        """The loss on the facts alone, which is reported, and the whole objective, which is minimised."""
+    def call(self, batch: dict[str, Any], training: bool = False) -> tuple[Tensor, Tensor]:
+        """The loss on the facts alone, which is reported, and the whole objective, which is minimised.
+
+        Keras passes `training` on to the layers that a scorer uses, such as `Dropout`.
+        """
         model, objective, facts, sample = self.model, self.objective, batch["facts"], batch["negatives"]
         negatives = model.candidates(sample.ids, True)
         negatives = negatives._replace(vector=ops.cast(negatives.vector, objective.product_dtype))
@@ -89,7 +92,7 @@ class Trainer(keras.Model):
 
     def _differentiate(self, batch: dict[str, Any]) -> tuple[Tensor, list[Any]]:
         with tf.GradientTape() as tape:
-            loss, total = self.batch_loss(batch)
+            loss, total = self(batch, training=True)
         return loss, tape.gradient(total, [weight.value for weight in self.model.trainable_weights])
 
     def gradients(self, batch: dict[str, Any]) -> tuple[Tensor, list[tuple[Tensor, keras.Variable]]]:

@@ -8,16 +8,17 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import keras
 import numpy as np
 import polars as pl
 
+from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.settings import Settings, checked
+from kbzoo.src.zoo.settings import Settings, UntimedOverrides, checked
 from kbzoo.src.zoo.training import budget, tune_files
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
@@ -54,11 +55,16 @@ def tune(
     time: float,
     out: str | Path = "tuned.toml",
     trials: int | None = None,
-    **settings: Any,
+    **settings: Unpack[UntimedOverrides],
 ) -> Tuning:
-    """Search for `time` seconds or `trials` trials, and write the best settings to `out` for `fit --config`.
+    """Search for the settings with the best validation MRR. The same call again goes on with the search.
 
-    `settings` are held fixed. A call with the same data, settings and `out` goes on with the same search.
+    Args:
+        dataset: what `ingest` returned, or its folder.
+        time: the budget in seconds.
+        out: the file that gets the best settings, for `fit --config`.
+        trials: stop sooner, after this many more trials.
+        **settings: fields of `Settings` to hold fixed, as for `fit`.
     """
     checked({"time": time})
     deadline, fixed, out = monotonic() + time, checked(settings), Path(out)
@@ -76,8 +82,9 @@ def tune(
     search = _Search(data, fixed, out, deadline)
     log.addFilter(_is_not_progress)
     try:
-        search.choose_epochs(time)
-        search.run(trials)
+        with storage.full_disk_explained(out.resolve().parent):
+            search.choose_epochs(time)
+            search.run(trials)
     finally:
         log.removeFilter(_is_not_progress)
     return search.result()

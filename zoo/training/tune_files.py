@@ -1,12 +1,12 @@
 """The two files of a search: the settings it found, and the journal of its trials."""
 
-import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
+from filelock import FileLock
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
@@ -14,6 +14,7 @@ from kbzoo.src.ingest.errors import KbzooError
 if TYPE_CHECKING:
     import optuna
 
+_KIND = "tuning file"
 _STUDY = "kbzoo-tune-"
 
 
@@ -26,24 +27,26 @@ def _heading(body: bytes) -> bytes:
     return b"# Written by kbzoo tune (%08x)\n" % zlib.crc32(body)
 
 
+def _is_unedited(config: Path) -> bool:
+    content = config.read_bytes()
+    return content.startswith(_heading(content.partition(b"\n")[2]))
+
+
+def _is_journal(journal: Path) -> bool:
+    with journal.open("rb") as lines:
+        first = lines.readline()
+    return not first or f'"{_STUDY}'.encode() in first
+
+
 def check_replaceable(config: Path) -> None:
-    if not config.exists():
-        return
-    content = config.read_bytes() if config.is_file() else b""
-    if not content.startswith(_heading(content.partition(b"\n")[2])):
-        raise KbzooError(
-            f"{config} was not written by tune, or has been edited since, so it stays. "
-            "Move it away, or choose another place with --out"
-        )
+    storage.check_replaceable(config, _KIND, _is_unedited)
+    storage.check_replaceable(journal_of(config), _KIND, _is_journal)
 
 
 def write_config(config: Path, settings: Mapping[str, Any], note: str) -> None:
     body = f"# {note}\n{tomli_w.dumps(settings)}".encode()
-    target = config.resolve()
-    with storage.scratch(target.parent) as stage:
-        (stage / target.name).write_bytes(_heading(body) + body)
-        check_replaceable(config)
-        (stage / target.name).replace(target)
+    with storage.staged_file(config, _KIND, _is_unedited) as file:
+        file.write_bytes(_heading(body) + body)
 
 
 def open_study(config: Path, key: str, pruner: "optuna.pruners.BasePruner") -> "optuna.Study":
@@ -53,16 +56,12 @@ def open_study(config: Path, key: str, pruner: "optuna.pruners.BasePruner") -> "
 
     journal = journal_of(config)
     journal.parent.mkdir(parents=True, exist_ok=True)
+    # Optuna's own lock is a symbolic link, which outlives a killed process and needs privileges on Windows.
+    lock: Any = FileLock(journal.with_name(f".{journal.name}.lock"))
     try:
-        if journal.exists() and journal.stat().st_size:
-            with journal.open("rb") as lines:
-                if not json.loads(lines.readline())["study_name"].startswith(_STUDY):
-                    raise ValueError("another program's study")
-        trials = JournalStorage(JournalFileBackend(str(journal)))
+        trials = JournalStorage(JournalFileBackend(str(journal), lock))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise KbzooError(
-            f"{journal} is damaged or was not written by tune. Move it away, or choose another place with --out"
-        ) from error
+        raise KbzooError(f"{journal} is damaged. Move it away, or choose another place with --out") from error
     return optuna.create_study(
         storage=trials, study_name=_STUDY + key, direction="maximize", pruner=pruner, load_if_exists=True
     )

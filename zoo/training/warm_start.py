@@ -70,6 +70,8 @@ def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Se
         relations = np.append(relations, np.where(relations < 0, -1, relations + model.relation_count))
     _copy(old.entities, model.entities, entities)
     _copy(old.relations, model.relations, relations)
+    if not model.scorer.contexts:
+        model.scorer.set_weights(old.scorer.get_weights())
     if old.encoder is not None and model.encoder is not None:
         whole_paths = earlier.settings.text == "basic"
         names = (

@@ -3,7 +3,6 @@ import pytest
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 
-import kbzoo.src.ingest.catalog.builders  # noqa: F401
 from kbzoo.src.ingest.catalog.ingested import as_tfds
 from kbzoo.src.ingest.dataset import write_tables
 from kbzoo.src.ingest.errors import KbzooError
@@ -12,6 +11,7 @@ SPLITS = {"train", "validation", "test"}
 NEGATIVES = {"validation_negatives", "test_negatives"}
 TRAIN = [("007", "knows", "7", 1), ("NA", "knows", '"nan', 1)]
 PATH = "[XXX]:<-nsubj>:café:<dobj>:[YYY]"
+REGISTERED = kbzoo.register_tfds()
 
 
 @pytest.fixture(autouse=True)
@@ -96,3 +96,7 @@ def test_records_are_reused_until_the_dataset_changes(tmp_path):
     assert set(as_tfds(dataset, text=False, data_dir=tmp_path).info.splits) == {"train"}
     rebuilt = as_tfds(write_dataset(dataset, ["a", "c"]), data_dir=tmp_path)
     assert rows(rebuilt.as_dataset(split="train")) == [("c", "knows", "a", 1)]
+
+
+def test_the_registered_names_are_known_to_tfds():
+    assert [tfds.builder_cls(name).name for name in REGISTERED] == ["fb15k237", "wn18rr", "codex"]

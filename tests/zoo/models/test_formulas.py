@@ -47,7 +47,10 @@ def test_f_scores_seen_pairs_and_gives_the_rest_zero():
     assert kbzoo.F(2).score(Query(rows(S), rows([2.0, 5.0])), candidates).numpy().tolist() == [[0, 1, 0]]
 
 
-def test_the_convolution_takes_its_maximum_over_real_tokens_only():
+@pytest.mark.parametrize("image_format", ["channels_last", "channels_first"])
+def test_the_convolution_takes_its_maximum_over_real_tokens_only(image_format, request):
+    request.addfinalizer(lambda: keras.config.set_image_data_format("channels_last"))
+    keras.config.set_image_data_format(image_format)
     encoder = ConvEncoder(3, 1, word_dimension=1)
     encoder.words.vectors.assign([[9.0], [-1.0], [-2.0]])
     encoder.convolution.set_weights([np.array([0.1, 0.2, 0.3]).reshape(3, 1, 1), np.array([0.05])])

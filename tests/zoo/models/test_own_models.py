@@ -3,7 +3,10 @@ import numpy as np
 import pytest
 
 import kbzoo
+from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.models.registry import SCORERS
+from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 
 
 class Shifted(kbzoo.DotProductScorer):
@@ -22,6 +25,33 @@ def test_a_users_scorer_trains_and_is_needed_to_open_its_run(clubs_dataset, tmp_
         del SCORERS["shifted"]
     with pytest.raises(kbzoo.KbzooError, match=r"unknown model 'shifted'.*register"):
         kbzoo.evaluate(tmp_path / "run")
+
+
+class Layered(kbzoo.DotProductScorer):
+    """With a rate of almost 1, nothing but the bias reaches the score while dropout is on."""
+
+    def __init__(self, dimension, **options):
+        super().__init__(dimension, **options)
+        self.dropout = keras.layers.Dropout(1 - 1e-9)
+        self.dense = keras.layers.Dense(dimension)
+
+    def query(self, subject, relation):
+        return self.dense(self.dropout(subject * relation))
+
+
+def test_a_scorers_layers_train_with_dropout_and_are_carried_over(clubs_dataset, tmp_path, monkeypatch):
+    monkeypatch.setitem(SCORERS, "layered", Layered)
+    quick = {"evidence": False, "export": False, "epochs": 1, "n3": 0}
+    first = kbzoo.fit(clubs_dataset, model="layered", dimension=8, scale=0.5, out=tmp_path / "first", **quick)
+    kernel, bias = first.model.scorer.dense.get_weights()
+    assert np.abs(bias).max() > 0.01
+    assert np.ptp(first.model.score(np.int32([0, 1]), np.int32([0, 0])), axis=0).max() > 0, (
+        "dropout is off outside training"
+    )
+    untrained = EmbeddingFit(TrainingData.of(clubs_dataset), first.settings, Devices()).model
+    np.testing.assert_array_equal(kernel, untrained.scorer.dense.kernel)
+    second = kbzoo.fit(clubs_dataset, start_from=first, learning_rate=1e-9, out=tmp_path / "second", **quick)
+    np.testing.assert_allclose(second.model.scorer.dense.bias, bias, atol=1e-6)
 
 
 def test_a_model_can_be_compiled_and_fitted_as_any_keras_model():

@@ -42,11 +42,10 @@ def test_an_answer_is_traced_to_the_sentences_in_the_corpus(example_version):
     assert found["text"] in (ROOT / "corpus" / found["document"]).read_text(encoding="utf-8")
 
 
-def test_a_version_is_the_next_number_and_readable_by_everyone(tiny_run, tmp_path):
+def test_a_version_is_the_next_number(tiny_run, tmp_path):
     (tmp_path / "9").mkdir()
-    version = kbzoo.export(tiny_run, to=tmp_path)
+    kbzoo.export(tiny_run, to=tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
-    assert all(path.stat().st_mode & 0o004 for path in [version, *version.rglob("*")])
 
 
 def test_a_failed_export_leaves_no_version(tiny_run, tmp_path, monkeypatch):

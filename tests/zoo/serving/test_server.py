@@ -1,5 +1,6 @@
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -148,6 +149,26 @@ def test_a_half_copied_version_waits_and_a_removed_one_is_rolled_back(tiny_versi
     shutil.rmtree(tmp_path / "2")
     watcher.refresh()
     assert watcher.current.folder.name == "1"
+
+
+def test_a_folder_with_brackets_in_its_path_is_served(tiny_version, tmp_path):
+    version = shutil.copytree(tiny_version, tmp_path / "models [new]" / "1")
+    assert Watcher(version.parent).current("resolve", {"name": ["Ann"]})["ids"][0, 0] == b"a"
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"POST /v1",
+        b"POST /v1/models/tiny:predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
+    ],
+)
+def test_a_stalled_client_is_disconnected(server, sent, monkeypatch):
+    monkeypatch.setattr("kbzoo.src.zoo.serving.connection.STALL_SECONDS", 0.2)
+    with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=20) as connection:
+        connection.sendall(sent)
+        assert connection.recv(1) == b""
 
 
 def test_the_command_serves_until_ctrl_c(tiny_version, client):

@@ -1,5 +1,7 @@
 import json
 import shutil
+import signal
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -71,9 +73,12 @@ def test_a_time_budget_runs_the_whole_schedule(clubs_dataset, tmp_path):
     ("settings", "message"),
     [
         ({"dimention": 8}, "did you mean dimension"),
-        ({"dimension": 7}, "dimension must be even"),
-        ({"epochs": 0}, "epochs must be above 0"),
-        ({"tau": float("nan")}, "tau must be a number"),
+        ({"dimension": 7}, "dimension must be a multiple of 2"),
+        ({"epochs": 0}, "epochs must be greater than 0"),
+        ({"tau": float("nan")}, "tau must be a finite number"),
+        ({"text": "con"}, "did you mean conv"),
+        ({"model": "complx"}, "did you mean complex"),
+        ({"strategy": "mirror"}, "did you mean mirrored"),
         ({"epochs": 1, "time": 1}, "not both"),
         ({"model": "distmult+nope"}, "unknown model 'nope'"),
         ({"text": "conv"}, "this dataset has none"),
@@ -100,6 +105,68 @@ def test_a_damaged_or_newer_run_is_named_as_such(plain, tmp_path):
     for folder, message in ((damaged, "is damaged"), (newer, "newer kbzoo")):
         with pytest.raises(kbzoo.KbzooError, match=message):
             kbzoo.evaluate(folder)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda record: record.pop("sizes"),
+        lambda record: record["settings"].update(note="mine"),
+        lambda record: record["settings"].update(dimension=64),
+    ],
+)
+def test_an_edited_manifest_is_named_as_the_cause(plain, tmp_path, edit):
+    manifest = shutil.copytree(plain.folder, tmp_path / "run") / "manifest.json"
+    record = json.loads(manifest.read_text())
+    edit(record)
+    manifest.write_text(json.dumps(record))
+    with pytest.raises(kbzoo.KbzooError, match=r"manifest\.json does not describe it"):
+        kbzoo.evaluate(tmp_path / "run")
+
+
+class CtrlC(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        signal.raise_signal(signal.SIGINT)
+
+
+def test_ctrl_c_leaves_a_finished_run_in_its_place(plain, clubs_dataset, tmp_path):
+    good = shutil.copytree(plain.folder, tmp_path / "good")
+    with pytest.raises(KeyboardInterrupt):
+        kbzoo.fit(clubs_dataset, out=good, callbacks=[CtrlC()], **QUICK)
+    assert kbzoo.open_run(good).record == plain.record
+    assert list(tmp_path.glob(".kbzoo-checkpoints/*.npz"))
+
+
+def test_a_partial_run_is_never_the_default_and_says_what_it_is(
+    plain, clubs_dataset, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        kbzoo.fit(clubs_dataset, callbacks=[CtrlC()], **QUICK)
+    with pytest.raises(kbzoo.KbzooError, match="no finished run"):
+        kbzoo.open_run()
+    older = shutil.copytree(plain.folder, Path("runs/older/1"))
+    assert kbzoo.open_run().folder == older
+    caplog.clear()
+    partial = kbzoo.open_run("runs/dataset-complex/1")
+    assert partial.record["partial"] and "partial=True" in repr(partial) and "partial run" in caplog.text
+    caplog.clear()
+    assert json.loads((kbzoo.export(partial) / "assets.extra/manifest.json").read_text())["partial"]
+    assert "partial run" in caplog.text
+
+
+def test_a_fit_suits_a_program_with_its_own_keras_habits(plain, clubs_dataset, tmp_path):
+    """NumPy's numbers, one mirrored device, a float16 policy, and EarlyStopping on the loss."""
+    settings = QUICK | {"dimension": np.int64(32), "evidence": np.False_, "strategy": "mirrored"}
+    history, stopping = keras.callbacks.History(), keras.callbacks.EarlyStopping("loss", patience=3)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        kbzoo.fit(clubs_dataset, out=tmp_path / "run", callbacks=[history, stopping], **settings)
+        assert same_weights(plain, kbzoo.open_run(tmp_path / "run"))
+        assert keras.config.dtype_policy().name == "mixed_float16"
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert history.history["loss"][0] > history.history["loss"][-1] > 0
 
 
 def test_all_facts_keeps_what_validation_fitted_and_leaves_nothing_to_measure_on(example_dataset, tmp_path):

@@ -14,6 +14,7 @@ from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training import tune as tuning
 from kbzoo.src.zoo.training.presets import choose_settings
+from kbzoo.src.zoo.training.tune_files import open_study
 
 FIXED = {"epochs": 2, "dimension": 16, "evidence": False}
 
@@ -155,17 +156,23 @@ def test_files_that_tune_did_not_write_stay(found, clubs_dataset, tmp_path):
     }
     for name, content in files.items():
         (tmp_path / name).write_text(content)
-        with pytest.raises(kbzoo.KbzooError, match="not written by tune"):
+        with pytest.raises(kbzoo.KbzooError, match="not a kbzoo tuning file"):
             kbzoo.tune(clubs_dataset, time=600, trials=1, out=tmp_path / f"{name.split('.')[0]}.toml")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
 
 
 def test_mistakes_are_explained(clubs_dataset, make_dataset, clubs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(kbzoo.KbzooError, match="time must be above 0"):
+    with pytest.raises(kbzoo.KbzooError, match="time must be greater than 0"):
         kbzoo.tune(clubs_dataset, time=0)
     with pytest.raises(kbzoo.KbzooError, match="validation facts"):
         kbzoo.tune(make_dataset(train=clubs[:3]), time=1)
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(kbzoo.KbzooError, match=r'pip install "\.\[tune\]"'):
         kbzoo.tune(clubs_dataset, time=1)
+
+
+def test_the_lock_of_a_killed_search_is_not_waited_for(tmp_path, monkeypatch):
+    (tmp_path / "tuned.trials.jsonl.lock").symlink_to("gone")  # as Optuna's own lock leaves it
+    monkeypatch.setattr("os.symlink", lambda *arguments: pytest.fail("Windows would refuse a link"))
+    assert open_study(tmp_path / "tuned.toml", "key", None).ask().number == 0

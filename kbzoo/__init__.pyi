@@ -1,0 +1,50 @@
+"""The public names. Editors and type checkers read this file, and so does the lazy import in `_api.py`."""
+
+from kbzoo.src.ingest.build import ingest as ingest
+from kbzoo.src.ingest.catalog.builders import register_tfds as register_tfds
+from kbzoo.src.ingest.catalog.download import download as download
+from kbzoo.src.ingest.catalog.ingested import as_tfds as as_tfds
+from kbzoo.src.ingest.dataset import Dataset as Dataset
+from kbzoo.src.ingest.dump import dump as dump
+from kbzoo.src.ingest.errors import KbzooError as KbzooError
+from kbzoo.src.ingest.text.phrase import phrase_to_path as phrase_to_path
+from kbzoo.src.zoo.asking.predict import known_answers as known_answers
+from kbzoo.src.zoo.asking.predict import predict as predict
+from kbzoo.src.zoo.asking.score import score as score
+from kbzoo.src.zoo.curation.contexts import contexts as contexts
+from kbzoo.src.zoo.curation.discover import discover as discover
+from kbzoo.src.zoo.curation.embeddings import embeddings as embeddings
+from kbzoo.src.zoo.curation.embeddings import neighbours as neighbours
+from kbzoo.src.zoo.curation.extract import extract as extract
+from kbzoo.src.zoo.curation.output import write_facts as write_facts
+from kbzoo.src.zoo.curation.paths import paths as paths
+from kbzoo.src.zoo.evaluation.evaluate import evaluate as evaluate
+from kbzoo.src.zoo.models.cake import CAKE as CAKE
+from kbzoo.src.zoo.models.complex import ComplEx as ComplEx
+from kbzoo.src.zoo.models.distmult import DistMult as DistMult
+from kbzoo.src.zoo.models.e import E as E
+from kbzoo.src.zoo.models.f import F as F
+from kbzoo.src.zoo.models.model import KnowledgeModel as KnowledgeModel
+from kbzoo.src.zoo.models.optimizer import RowAdagrad as RowAdagrad
+from kbzoo.src.zoo.models.path_encoders import ConvEncoder as ConvEncoder
+from kbzoo.src.zoo.models.registry import register as register
+from kbzoo.src.zoo.models.rotate import RotatE as RotatE
+from kbzoo.src.zoo.models.scorer import DistanceScorer as DistanceScorer
+from kbzoo.src.zoo.models.scorer import DotProductScorer as DotProductScorer
+from kbzoo.src.zoo.models.scorer import Scorer as Scorer
+from kbzoo.src.zoo.models.sum import Sum as Sum
+from kbzoo.src.zoo.models.table import Table as Table
+from kbzoo.src.zoo.models.transe import TransE as TransE
+from kbzoo.src.zoo.models.transh import TransH as TransH
+from kbzoo.src.zoo.report.page import report as report
+from kbzoo.src.zoo.run import Run as Run
+from kbzoo.src.zoo.run import open_run as open_run
+from kbzoo.src.zoo.serving.declined import Declined as Declined
+from kbzoo.src.zoo.serving.export import export as export
+from kbzoo.src.zoo.serving.server import Server as Server
+from kbzoo.src.zoo.serving.server import serve as serve
+from kbzoo.src.zoo.settings import Settings as Settings
+from kbzoo.src.zoo.training.fit import fit as fit
+from kbzoo.src.zoo.training.tune import tune as tune
+
+__version__: str
