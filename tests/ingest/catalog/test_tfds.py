@@ -3,6 +3,7 @@ import pytest
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 
+import kbzoo
 from kbzoo.src.ingest.catalog.ingested import as_tfds
 from kbzoo.src.ingest.dataset import write_tables
 from kbzoo.src.ingest.errors import KbzooError
