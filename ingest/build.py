@@ -1,6 +1,8 @@
 """Files to dataset."""
 
 import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,18 +16,21 @@ from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.duplicates import find_duplicates
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.inputs import Inputs, read_inputs
+from kbzoo.src.ingest.readers.document_tables import table_documents
 from kbzoo.src.ingest.readers.files import check_encoding
+from kbzoo.src.ingest.readers.settings import parse_columns
 from kbzoo.src.ingest.text_tables import entities_in, number_text
-from kbzoo.src.ingest.vocabulary import sorted_ids, with_names
+from kbzoo.src.ingest.vocabulary import sorted_ids, with_names, with_types_and_descriptions
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from kbzoo.src.ingest.text.stage import TextTables
 
 logger = logging.getLogger("kbzoo")
 
-Table: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame | None"
+Table: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame | np.ndarray | Iterable[Sequence[Any]] | None"
 
 
 def ingest(
@@ -35,6 +40,8 @@ def ingest(
     test: Table = None,
     names: Table = None,
     paths: str | Path | None = None,
+    documents: "str | Iterable[str] | pl.DataFrame | pd.DataFrame | None" = None,
+    columns: str | Mapping[str, str | int] | None = None,
     out: str | Path = "dataset",
     workers: int | None = None,
     encoding: str = "utf-8",
@@ -43,18 +50,36 @@ def ingest(
     new_entities: bool = False,
     scheduler: str | None = None,
 ) -> Dataset:
-    """Build the dataset `out` from corpus folders and files.
+    """Build a dataset from facts, names and documents, and return it.
 
-    `kb`, `valid`, `test`, `names` and `paths` take the place of the corpus's files with that role. All but
-    `paths` may be polars or pandas data frames. `seed` decides the split. `workers`, `pipeline`,
-    `new_entities` and `scheduler` govern how documents are parsed.
+    A table is a file, a polars or pandas frame, a numpy array or a list of tuples. One that is given here
+    takes the place of the corpus's own files with that role.
+
+    Args:
+        corpus: folders and files. A file's stem, such as `kb` or `names`, gives its role.
+        kb: a table of subject, relation and object, to be split into train, valid and test.
+        valid: a table of facts to validate on.
+        test: a table of facts to test on.
+        names: a table of id and name. An id's first name is its label, and the rest are aliases.
+        paths: a file of ready-made textual relations: subject, path, object and count.
+        documents: more documents: a text, several texts, or a frame with a `text` column and perhaps
+            `id`, `title` and `entity`. Files of documents go in `corpus`.
+        columns: the columns of the facts or the names, by heading or by number from 1, as in
+            `"subject=x_id,object=y_id"` or `{"subject": 1, "object": 2, "relation": 3}`.
+        out: the folder to write.
+        workers: the number of parsing processes, by default one for each core.
+        encoding: the encoding of the files that are not Unicode. By default it is detected.
+        seed: decides which facts are held out.
+        pipeline: a spaCy pipeline, by name or folder. The default is `en_core_web_sm`.
+        new_entities: also add the entities that only the documents or the paths know.
+        scheduler: the address of a Dask scheduler, to parse on its cluster.
     """
     check_encoding(encoding)
     by_role = {"kb": kb, "valid": valid, "test": test, "names": names, "paths": paths and Path(paths)}
     options = {
         role: Path(t) if isinstance(t, str | PathLike) else t for role, t in by_role.items() if t is not None
     }
-    if not corpus and not options:
+    if not corpus and not options and documents is None:
         raise KbzooError("nothing to ingest: name a corpus folder, or facts with --kb")
     files = {role: table if isinstance(table, Path) else None for role, table in options.items()}
     found = survey([Path(source) for source in corpus], files)
@@ -63,7 +88,9 @@ def ingest(
         storage.staged(out, "dataset") as stage,
         storage.scratch(out.resolve().parent) as scratch,
     ):
-        inputs = read_inputs(found, options, scratch, encoding)
+        inputs = read_inputs(found, options, scratch, encoding, parse_columns(columns))
+        if documents is not None:
+            found.documents.append((_saved(documents, scratch / "documents.parquet"), "documents"))
         given = parts.arrange(inputs.facts, seed)
         # The true facts now exist as numbers, and their text is most of the memory in use.
         inputs.facts = {role: rows for role, rows in inputs.facts.items() if role not in ("kb", *SPLITS)}
@@ -96,30 +123,55 @@ def ingest(
     return Dataset(out)
 
 
+def _saved(documents: Any, file: Path) -> Path:
+    """Write documents that are in memory to `file`, as Parquet."""
+    if not hasattr(documents, "columns"):
+        texts = (
+            list(documents)
+            if isinstance(documents, Iterable) and not isinstance(documents, str | Mapping)
+            else [documents]
+        )
+        # `os.path`, because pathlib raises an error for a text that is too long to be a file's name.
+        if any(not isinstance(text, str) or os.path.isfile(text) for text in texts):  # noqa: PTH113
+            raise KbzooError(
+                "documents takes texts, or a frame with a text column. Files go first: ingest(FILE)"
+            )
+        documents = pl.DataFrame({"text": texts}, {"text": pl.String})
+    rows = [(d.id, d.text, d.title, d.entity) for d in table_documents(documents, "documents")]
+    pl.DataFrame(
+        rows, dict.fromkeys(("id", "text", "title", "entity"), pl.String), orient="row"
+    ).write_parquet(file)
+    return file
+
+
 def _name_entities(ids: pl.Series, inputs: Inputs) -> pl.DataFrame:
-    listed = inputs.names_for("names")
+    listed = inputs.values_of("name", "names")
     if listed.height and ids.len() and not listed["id"].is_in(ids.implode()).any():
         swapped = listed["name"].is_in(ids.implode()).any()
         logger.warning(
             "None of the names belongs to an entity: they have ids such as %r, and the facts such as %r%s",
             *(listed["id"][0], ids[0], ". The columns seem swapped: the id comes first" if swapped else ""),
         )
-    return with_names(ids, inputs.names_for("names", "labels"))
+    return with_names(ids, inputs.values_of("name", "names", "labels"))
 
 
-def _with_text_entities(entities: pl.DataFrame, read: "TextTables | None") -> pl.DataFrame:
-    if read is None:
-        return entities.with_columns(description=pl.lit(""))
-    new = read.new_entities.select(entities.columns).cast(entities.schema).join(entities, on="id", how="anti")
-    described = pl.concat([entities, new]).join(read.descriptions, on="id", how="left")
-    return described.with_columns(pl.col("description").fill_null("")).sort("id")
+def _all_entities(entities: pl.DataFrame, inputs: Inputs, read: "TextTables | None") -> pl.DataFrame:
+    """Add the text's new entities, types and descriptions. The user's description comes before a document's."""
+    descriptions = inputs.values_of("description", "names", "labels")
+    if read:
+        new = read.new_entities.select(entities.columns).cast(entities.schema)
+        entities = pl.concat([entities, new.join(entities, on="id", how="anti")]).sort("id")
+        descriptions = pl.concat([descriptions, read.descriptions])
+    return with_types_and_descriptions(
+        entities, inputs.values_of("type", "types", "names", "labels"), descriptions
+    )
 
 
 def _assemble(
     inputs: Inputs, given: parts.GivenFacts, named: pl.DataFrame, read: "TextTables | None", seed: int
 ) -> tuple[dict[str, pl.DataFrame | pl.LazyFrame], dict[str, Any]]:
     """The dataset's tables and its summary."""
-    entities = _with_text_entities(named, read)
+    entities = _all_entities(named, inputs, read)
     ids, from_text = entities["id"], given.entities.is_empty()
     text = number_text(read.occurrences if read else None, inputs.paths, ids)
     text_report = read.report if read else {"documents": 0}
@@ -139,8 +191,10 @@ def _assemble(
     if unsplit_reason:
         logger.warning("No facts were held out to measure a fit by, because %s", unsplit_reason)
     # A names file may name relations too, unless their ids are also entities', as small numbers are.
-    shared = inputs.names_for("names").filter(~pl.col("id").is_in(ids.implode()))
-    relation_names = pl.concat([inputs.names_for("relation_names"), shared, inputs.names_for("labels")])
+    shared = inputs.values_of("name", "names").filter(~pl.col("id").is_in(ids.implode()))
+    relation_names = pl.concat(
+        [inputs.values_of("name", "relation_names"), shared, inputs.values_of("name", "labels")]
+    )
     relations = with_names(relation_ids, relation_names)
     false = parts.false_facts(inputs.facts, splits, ids, relation_ids)
 

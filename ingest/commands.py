@@ -19,11 +19,14 @@ _SHOWN = 5
 @click.option("--test", type=_PATH, help="Facts to test on.")
 @click.option("--names", type=_PATH, help="Id and name. An id's first name is its label, the rest aliases.")
 @click.option("--paths", type=_PATH, help="Ready-made textual relations: subject, path, object, count.")
+@click.option("--columns", help="Columns by heading or number, such as subject=x_id,relation=2,object=y_id.")
 @click.option(
     "--out", type=click.Path(path_type=Path), default="dataset", show_default=True, help="Folder to write."
 )
 @click.option("--workers", type=click.IntRange(min=1), help="Parsing processes.  [default: all cores]")
-@click.option("--encoding", default="utf-8", show_default=True, help="Encoding of the text files.")
+@click.option(
+    "--encoding", default="utf-8", help="Encoding of the files that are not Unicode.  [default: detected]"
+)
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides which facts are held out.")
 @click.option("--pipeline", help="spaCy pipeline, by name or folder.  [default: en_core_web_sm]")
 @click.option("--new-entities", is_flag=True, help="Add the entities that only the text knows.")
@@ -33,8 +36,9 @@ def ingest_command(corpus: tuple[Path, ...], as_json: bool, **options: Any) -> N
     """Build a dataset from facts and documents.
 
     CORPUS is a folder or a file. A file's stem gives its role: kb, train, valid, test, names,
-    relation_names, paths, valid_negatives, test_negatives or rejected. Other .txt, .md, .jsonl,
-    .conllu and .spacy files are documents.
+    relation_names, types, paths, valid_negatives, test_negatives or rejected. Other .txt, .md, .jsonl,
+    .conllu and .spacy files are documents, and so are tables with a text column. A kbzoo.toml in the
+    folder can give each file its role, columns and encoding.
     """
     from kbzoo.src.ingest.build import ingest
 

@@ -8,15 +8,19 @@ from pathlib import Path
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.readers import facts, openke
+from kbzoo.src.ingest.readers import document_tables, facts, openke
 from kbzoo.src.ingest.readers.documents import SUFFIXES as DOCUMENT_SUFFIXES
 from kbzoo.src.ingest.readers.files import stem_and_format
+from kbzoo.src.ingest.readers.settings import SETTINGS, settings_of
 
 _OWN_STEMS = ("kb", "train", "valid", "test", "valid_negatives", "test_negatives", "rejected")
 ROLES = {
-    **{stem: stem for stem in (*_OWN_STEMS, "names", "relation_names", "paths")},
+    **{stem: stem for stem in (*_OWN_STEMS, "names", "relation_names", "types", "paths")},
     **openke.ROLES,
-    "triples": "kb",
+    **dict.fromkeys(("triples", "edges", "relationships"), "kb"),
+    "nodes": "names",
+    "entity2id": "entity_numbers",
+    "relation2id": "relation_numbers",
     "dev": "valid",
     "dev_negatives": "valid_negatives",
     "text_emnlp": "paths",
@@ -69,16 +73,37 @@ def _with_distinct_names(documents: list[tuple[Path, str]]) -> list[tuple[Path, 
 
 
 def _role(file: Path) -> str | None:
+    """The role that the file's stem gives it. KGX names its files like `drugs_nodes.tsv`."""
     stem, suffix = stem_and_format(file)
-    return ROLES.get(re.sub("[ -]", "_", stem)) if suffix in (*facts.SUFFIXES, "") else None
+    stem = re.sub("[ -]", "_", stem)
+    if suffix in (".tsv", ".csv", ".jsonl"):
+        stem = re.sub(r".*_(?=(nodes|edges)$)", "", stem)
+    return ROLES.get(stem) if suffix in (*facts.SUFFIXES, "") else None
+
+
+def _declared_role(file: Path) -> str | None:
+    """The role that the folder's settings give the file."""
+    role = settings_of(file).get("role")
+    if role not in (None, "documents", *ROLES):
+        raise KbzooError(
+            f"{file.parent / SETTINGS}: no role {role!r}. There are documents, {', '.join(ROLES)}"
+        )
+    return role and ROLES.get(role, role)
+
+
+def _holds_documents(file: Path) -> bool:
+    suffix = stem_and_format(file)[1]
+    return suffix in DOCUMENT_SUFFIXES or (
+        suffix in document_tables.SUFFIXES and document_tables.has_text_column(file)
+    )
 
 
 def _named_file(file: Path) -> tuple[Path, str | None, str]:
     """A file that the user names is always read: a table with no telling stem holds facts."""
     suffix = stem_and_format(file)[1]
-    if role := _role(file):
+    if role := _declared_role(file) or _role(file):
         return file, role, ""
-    if suffix in DOCUMENT_SUFFIXES:
+    if _holds_documents(file):
         return file, "documents", ""
     if suffix in facts.SUFFIXES or str(file) == "-":
         return file, "kb", ""
@@ -108,26 +133,36 @@ def _walk(top: Path) -> Iterator[tuple[Path, str | None, str]]:
             continue
         visited.add(folder.resolve())
         subfolders[:] = sorted(n for n in subfolders if not n.startswith((".", "__MACOSX")))
-        is_openke = folder == top and any(stem_and_format(Path(n))[0] in openke.ROLES for n in files)
+        stems = {stem_and_format(Path(n))[0] for n in files if folder == top}
         for file in (folder / n for n in sorted(files) if not n.startswith((".", "~$"))):
-            yield file, *_classify(file, folder == top, is_openke)
+            yield file, *_classify(file, folder == top, stems)
 
 
-def _classify(file: Path, at_top: bool, is_openke: bool) -> tuple[str | None, str]:
+def _classify(file: Path, at_top: bool, stems: set[str]) -> tuple[str | None, str]:
+    """`stems` are those of the files at the top of the corpus, if `file` is among them."""
     stem, suffix = stem_and_format(file)
     if not file.is_file():
         return None, "not a regular file"
-    if at_top and (role := _role(file)):
+    if file.name == SETTINGS:
+        return None, "it says how to read the other files"
+    if (stem in openke.VOCABULARIES and stems & set(openke.ROLES)) or (
+        stem in openke.DERIVED and "entity2id" in stems
+    ):
+        return None, "goes with the id files"
+    if role := _declared_role(file) or (_role(file) if at_top else None):
         return role, ""
-    if is_openke and stem in (*openke.VOCABULARIES, *openke.DERIVED):
-        return None, "goes with OpenKE's id files"
     if _NOT_A_DOCUMENT.match(file.name):
         return None, "a README or a licence"
-    if suffix in DOCUMENT_SUFFIXES:
-        return "documents", ""
+    try:
+        if _holds_documents(file):
+            return "documents", ""
+    except KbzooError as error:
+        return None, str(error)
     if suffix in facts.SUFFIXES:
         return (
             None,
-            "its name gives no role; use --kb or --names" if at_top else "subfolders hold only documents",
+            "its name gives no role; use --kb, --names or kbzoo.toml"
+            if at_top
+            else "subfolders hold only documents",
         )
     return None, "not a format that kbzoo reads"

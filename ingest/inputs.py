@@ -10,10 +10,11 @@ from typing import Any
 import polars as pl
 
 from kbzoo.src.ingest.corpus import Corpus
-from kbzoo.src.ingest.readers import rdf
-from kbzoo.src.ingest.readers.facts import facts_from_frame, read_facts
-from kbzoo.src.ingest.readers.files import display_name, stem_and_format
-from kbzoo.src.ingest.readers.names import names_from_frame, read_names
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.facts import FACTS, SLOTS, read_statements
+from kbzoo.src.ingest.readers.files import display_name
+from kbzoo.src.ingest.readers.names import NAMES, TYPES, read_names
+from kbzoo.src.ingest.readers.openke import read_numbering
 from kbzoo.src.ingest.readers.paths import read_paths
 
 logger = logging.getLogger("kbzoo")
@@ -30,35 +31,51 @@ _READ_AS = {
     "rejected": "rejected facts",
     "names": "names",
     "relation_names": "relation names",
+    "entity_numbers": "the names of numbered entities",
+    "relation_numbers": "the names of numbered relations",
+    "types": "types",
     "paths": "ready-made paths",
+}
+_NUMBERED = {"entity_numbers": ("names", "subject"), "relation_numbers": ("relation_names", "relation")}
+# Where the rows that a file marks as false go. Those of any other file are rejected facts.
+_FALSE_ROLES = {
+    role: f"{part}_negatives" for part in ("valid", "test") for role in (part, f"{part}_negatives")
 }
 
 
 @dataclass
 class Inputs:
     facts: dict[str, pl.DataFrame] = field(default_factory=dict)  # by role
-    names: dict[str, pl.DataFrame] = field(default_factory=dict)  # by role, and "labels" from RDF facts
+    # `id`, `field` and `value` of names, types and descriptions, by role. "labels" has those from RDF facts.
+    attributes: dict[str, pl.DataFrame] = field(default_factory=dict)
     paths: pl.LazyFrame | None = None
     report: dict[str, Any] = field(default_factory=lambda: {"read": [], "passed_over": []})
 
-    def names_for(self, *roles: str) -> pl.DataFrame:
-        empty = pl.DataFrame(schema={"id": pl.String, "name": pl.String})
-        return pl.concat([empty, *(self.names[role] for role in roles if role in self.names)])
+    def values_of(self, kind: str, *roles: str) -> pl.DataFrame:
+        """`id` and a column called `kind`, which is name, type or description, from the files of `roles`."""
+        empty = pl.DataFrame(schema=dict.fromkeys(("id", "field", "value"), pl.String))
+        rows = pl.concat(self.attributes.get(role, empty) for role in roles)
+        return rows.filter(field=kind).select("id", pl.col("value").alias(kind))
 
 
-def read_inputs(corpus: Corpus, options: Mapping[str, Any], scratch: Path, encoding: str) -> Inputs:
-    """Read the corpus's tables and those of `options`, which are files or data frames by role."""
+def read_inputs(
+    corpus: Corpus, options: Mapping[str, Any], scratch: Path, encoding: str, columns: Mapping[str, str]
+) -> Inputs:
+    """Read the corpus's tables and those of `options`, which are files or tables in memory, by role."""
+    if unknown := set(columns) - {*FACTS.headings, *NAMES.headings, "header"}:
+        known = ", ".join([*FACTS.headings, *NAMES.headings, "header"])
+        raise KbzooError(f"--columns has no {min(unknown)!r} to name, only {known}")
     inputs = Inputs()
     _report_passed_over(corpus.passed_over, inputs.report)
     sources = {**corpus.tables, **{role: [source] for role, source in options.items()}}
     path_files: list[Path] = []
     for role, read_as in _READ_AS.items():
         for source in sources.get(role, ()):
-            name = display_name(source) if isinstance(source, Path) else f"the data frame given as {role}"
+            name = display_name(source) if isinstance(source, Path) else f"the table given as {role}"
             if role == "paths":
                 rows = _spill_paths(source, scratch, encoding, path_files)
             else:
-                rows = _read_table(inputs, role, source, name, encoding)
+                rows = _read_table(inputs, role, source, name, encoding, columns)
             logger.log(
                 logging.INFO if rows else logging.WARNING,
                 "Read %s as %s: %s rows",
@@ -75,24 +92,41 @@ def read_inputs(corpus: Corpus, options: Mapping[str, Any], scratch: Path, encod
     return inputs
 
 
-def _read_table(inputs: Inputs, role: str, source: Any, name: str, encoding: str) -> int:
-    is_file = isinstance(source, Path)
-    if role in ("names", "relation_names"):
-        rows = read_names(source, encoding=encoding) if is_file else names_from_frame(source, source=name)
-        _append(inputs.names, role, rows)
-        return rows.height
-    if is_file and stem_and_format(source)[1] in rdf.SUFFIXES:
-        rows, labels = rdf.read_rdf(source)
-        _append(inputs.names, "labels", labels)
+def _read_table(
+    inputs: Inputs, role: str, source: Any, name: str, encoding: str, columns: Mapping[str, str]
+) -> int:
+    if role in _NUMBERED:
+        names_role, slot = _NUMBERED[role]
+        rows = read_numbering(source, encoding).select(id="number", field=pl.lit("name"), value="id")
+        if not all(facts[slot].str.contains(r"^\d+$").all() for facts in inputs.facts.values()):
+            rows = rows.clear()  # the facts spell out their ids, and have no use for the numbers
+        _append(inputs.attributes, names_role, rows)
+    elif role in ("names", "relation_names", "types"):
+        option = _columns_for(NAMES.headings, columns) if role == "names" else None
+        rows = read_names(source, encoding, option, name, TYPES if role == "types" else NAMES)
+        _append(inputs.attributes, role, rows)
     else:
-        rows = read_facts(source, encoding=encoding) if is_file else facts_from_frame(source, source=name)
-    if rows.height:
-        _append(inputs.facts, role, rows)
+        option = None if role == "rejected" else _columns_for(FACTS.headings, columns)
+        rows, labels = read_statements(source, encoding, option, name)
+        _append(inputs.attributes, "labels", labels)
+        is_false = pl.col("false") | (role not in ("kb", "train", "valid", "test"))
+        _append(inputs.facts, role, rows.filter(~is_false).select(SLOTS))
+        _append(inputs.facts, _FALSE_ROLES.get(role, "rejected"), rows.filter(is_false).select(SLOTS))
+        if marked := rows["false"].sum():
+            logger.info("%s marks %s rows as false, and they are read as false facts", name, f"{marked:,}")
     return rows.height
 
 
+def _columns_for(headings: Mapping[str, str], columns: Mapping[str, str]) -> dict[str, str]:
+    """The part of `--columns` that is about one kind of table. A lone `header` is about the facts."""
+    own = {key: value for key, value in columns.items() if key in headings}
+    has_header = "header" in columns and (own or (len(columns) == 1 and "subject" in headings))
+    return own | ({"header": columns["header"]} if has_header else {})
+
+
 def _append(tables: dict[str, pl.DataFrame], role: str, rows: pl.DataFrame) -> None:
-    tables[role] = pl.concat([tables[role], rows]) if role in tables else rows
+    if rows.height:
+        tables[role] = pl.concat([tables[role], rows]) if role in tables else rows
 
 
 def _spill_paths(source: Path, scratch: Path, encoding: str, files: list[Path]) -> int:

@@ -38,6 +38,16 @@ def with_ids(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series) -> 
     )
 
 
+def with_types_and_descriptions(
+    entities: pl.DataFrame, types: pl.DataFrame, descriptions: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each entity's distinct `types` and its first `description`, from tables with an `id` column."""
+    listed = types.unique(maintain_order=True).group_by("id").agg(types="type")
+    for table in (descriptions.unique("id", keep="first"), listed):
+        entities = entities.join(table, on="id", how="left", maintain_order="left")
+    return entities.with_columns(pl.col("description").fill_null(""), pl.col("types").fill_null([]))
+
+
 def with_names(ids: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
     """`id, name, aliases` for each id. Without a name, an id is its own, and an IRI has its last part."""
     listed = names.unique(maintain_order=True).group_by("id").agg("name")

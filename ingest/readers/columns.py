@@ -1,133 +1,73 @@
-"""Which column of a table holds what, and the one way that values are tidied."""
+"""The headings that a column goes by, and the one way that values are tidied."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
-
-from kbzoo.src.ingest.errors import KbzooError
 
 # Unicode's spaces, and the invisible marks that come along with pasted text and joined files.
 SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff\u2060\u200e\u200f" + "".join(
     map(chr, range(0x2000, 0x200C))
 )
-LIST_SEPARATOR = "|"
+_ENDINGS = ("", "id", "entity", "node", "uri", "iri", "name", "label")
+# The subject's and the object's headings count as a pair, since a lone `source` is usually a reference.
+_PAIRS = "subject:object head:tail subj:obj sub:obj entity1:entity2 node1:node2 e1:e2 s:o h:t subject:tail"
+_PAIRS += " head:object source:target src:dst source:destination from:to start:end subject:target head:target"
+_PAIRS += " subject:value entity:value item:value"
+_ENDS = [(s + end, o + end) for s, o in re.findall(r"(\w+):(\w+)", _PAIRS) for end in _ENDINGS]
+ENDS = {"subject": " ".join(s for s, _ in _ENDS), "object": " ".join(o for _, o in _ENDS)}
+_RELATIONS = ("predicate", "relation", "relationship", "rel", "pred", "edge")
+RELATION = " ".join(word + end for end in ("", "id", "type", "name", "label") for word in _RELATIONS)
+VAGUE_RELATION = (
+    "property propertyid propertylabel prop attribute type label p r"  # these are also common ids
+)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of one kind of table, in their order in a file without a header."""
+    """The columns of one kind of table."""
 
-    headings: Mapping[str, Sequence[str]]  # column -> the headings that it goes by, best first
-    optional: Sequence[str] = ()
-    by_heading_only: Sequence[str] = ()
-    blanks: int = 0  # how many required values a row may leave out
-
-    @property
-    def required(self) -> list[str]:
-        return [column for column in self.headings if column not in self.optional]
+    headings: Mapping[str, str]  # the headings of each column, best first, joined by spaces
+    required: Sequence[str]  # in their order in a file without a header
+    omissible: Sequence[str] = ()  # of which a header or a row may leave out one
 
     @property
-    def positional(self) -> list[str]:
-        return [column for column in self.headings if column not in self.by_heading_only]
+    def fewest(self) -> int:
+        """How many values a row needs. One value alone is more likely a title."""
+        return max(len(self.required) - bool(self.omissible), 2)
 
-    def describe(self) -> str:
-        return ", ".join(self.required)
-
-    def find(self, cells: Sequence[str | None]) -> dict[str, int]:
+    def find(self, cells: Sequence[str]) -> dict[str, int]:
         """The position of each column whose heading is among `cells`."""
-        keys = [_key(cell or "") for cell in cells]
+        keys = [heading_key(cell) for cell in cells]
+        pair = next((pair for pair in _ENDS if set(pair) <= set(keys)), None)
         found: dict[str, int] = {}
         for column, headings in self.headings.items():
-            matches = [keys.index(heading) for heading in headings if heading in keys]
-            if free := [position for position in matches if position not in found.values()]:
-                found[column] = free[0]
+            if column in ENDS and (pair or sum(map(bool, keys)) > 3):
+                headings = pair[column == "object"] if pair else column
+            free = (
+                keys.index(h) for h in headings.split() if h in keys and keys.index(h) not in found.values()
+            )
+            if (position := next(free, None)) is not None:
+                found[column] = position
         return found
 
-    def header(self, cells: Sequence[str | None]) -> dict[str, int] | None:
-        """The columns' positions if `cells` is a header. One column of three may go by any heading."""
-        found = self.find(cells)
-        missing = [column for column in self.required if column not in found]
-        others = [i for i, cell in enumerate(cells) if cell and cell.strip() and i not in found.values()]
-        if len(missing) == len(others) == 1 and self.names_two(cells):
-            return {**found, missing[0]: others[0]}
-        return None if missing else found
-
-    def names_two(self, cells: Sequence[str | None]) -> bool:
-        """Whether two cells are headings, not counting single letters, which are as likely to be ids."""
-        return sum(len(_key(cells[i] or "")) > 1 for i in self.find(cells).values()) >= 2
-
-    def of_fields(self, fields: Sequence[str], source: str) -> dict[str, int]:
-        """The columns' positions among named fields. Fields with other names are taken in order."""
-        if found := self.header(fields):
-            return found
-        in_order = {column: i for i, column in enumerate(self.positional[: len(fields)])}
-        fits = len(self.required) - self.blanks <= len(fields) <= len(self.positional)
-        found = self.find(fields)
-        if self.blanks and len(found) >= len(self.required) - self.blanks:
-            return found
-        if not fits or any(in_order.get(column) != i for column, i in found.items()):
-            raise KbzooError(f"{source}: expected the columns {self.describe()}; found {', '.join(fields)}")
-        return in_order
+    def complete(self, found: Mapping[str, int]) -> bool:
+        missing = set(self.required) - set(found)
+        return not missing or (len(missing) == 1 < len(found) and missing <= set(self.omissible))
 
 
-def _key(heading: str) -> str:
-    """`Subject (required)*` and `subject` are one heading."""
-    return re.sub(r"[\W_]", "", re.sub(r"\(.*\)", "", heading[:100])).casefold()
+def heading_key(heading: str) -> str:
+    """`Subject (required)*` is `subject`. Neo4j's `type(r)` is `relation`, and its `personId:ID` is `id`."""
+    heading = re.sub(r"^type\(\w+\)$", "relation", heading[:100], flags=re.I).replace(":LABEL", "type")
+    return re.sub(r"\(.*\)|^\w+(?=:ID)|:string.*|[\W_]", "", heading).casefold()
 
 
 def tidy(rows: pl.DataFrame) -> pl.DataFrame:
     """Strip the text columns, compose accents, make no-break spaces plain and empty values null."""
-    columns = []
     for column in rows.select(pl.col(pl.String)):
         values = column.str.strip_chars(SPACES)
         if (values.str.len_bytes() != values.str.len_chars()).any():
             values = values.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
-        columns.append(values)
-    return rows.with_columns(columns).with_columns(
-        pl.when(pl.col(column.name) != "").then(pl.col(column.name)) for column in columns
-    )
-
-
-def from_frame(frame: Any, columns: Columns, source: str) -> pl.DataFrame:
-    """A polars or pandas frame as tidy text columns, with `line` counting its rows from 1."""
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    if not hasattr(frame, "columns"):
-        raise KbzooError(f"{source}: expected a file name or a data frame, not {type(frame).__name__}")
-    positions = columns.of_fields([str(name) for name in frame.columns], source)
-    picked = pl.DataFrame([_text(_series(frame, i), source).alias(name) for name, i in positions.items()])
-    absent = (pl.lit(None, pl.String).alias(name) for name in columns.headings if name not in positions)
-    return tidy(picked.with_columns(absent).select(*columns.headings).with_row_index("line", offset=1))
-
-
-def _series(frame: Any, position: int) -> pl.Series:
-    if isinstance(frame, pl.DataFrame):
-        return frame.to_series(position)
-    values = frame.iloc[:, position]
-    if values.dtype == object:  # any mixture of text, numbers and lists
-        values = values.map(_cell_text, na_action="ignore").astype("string")
-    return pl.Series(str(values.name), values)
-
-
-def _cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if hasattr(value, "__iter__"):
-        return LIST_SEPARATOR.join(map(str, value))
-    return str(value).removesuffix(".0")
-
-
-def _text(values: pl.Series, source: str) -> pl.Series:
-    try:
-        if values.dtype == pl.List:
-            return values.cast(pl.List(pl.String)).list.join(LIST_SEPARATOR)
-        if values.dtype.is_float():  # whole numbers become floats in a column that has a gap
-            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        if values.dtype != pl.Struct:
-            return values.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        pass
-    raise KbzooError(f"{source}: the column {values.name!r} holds {values.dtype}, not text")
+        rows = rows.with_columns(pl.when(values != "").then(values).alias(column.name))
+    return rows

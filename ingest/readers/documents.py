@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import document_tables
 from kbzoo.src.ingest.readers.files import open_bytes, read_lines, stem_and_format
 from kbzoo.src.ingest.text.records import Document, Mention, Parse, Sentence
 
@@ -26,6 +27,8 @@ def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[D
     lines = enumerate(read_lines(file, encoding, MAX_DOCUMENT_CHARACTERS), 1)
     if suffix == ".spacy":
         yield from _doc_bin(file, name)
+    elif suffix in document_tables.SUFFIXES:
+        yield from document_tables.table_documents(file, name, encoding)
     elif suffix == ".jsonl":
         yield from _json_lines(lines, file, name)
     elif suffix == ".conllu":

@@ -1,72 +1,76 @@
 """The one reader of facts, for every command that takes them."""
 
-import logging
+from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from kbzoo.src.ingest.readers import openke, rdf, tables
-from kbzoo.src.ingest.readers.columns import Columns, from_frame
-from kbzoo.src.ingest.readers.files import display_name, stem_and_format
-
-logger = logging.getLogger("kbzoo")
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import checks, openke, rdf, tables, verdicts
+from kbzoo.src.ingest.readers.columns import ENDS, RELATION, VAGUE_RELATION, Columns
+from kbzoo.src.ingest.readers.files import stem_and_format
+from kbzoo.src.ingest.readers.layout import Layout
 
 SUFFIXES = (*tables.SUFFIXES, *rdf.SUFFIXES)
 SLOTS = ("subject", "relation", "object")
+FACTS = Columns({**ENDS, "relation": f"{RELATION} {VAGUE_RELATION}", "true": "", "negated": ""}, SLOTS)
 
 
-def _headings(words: str, last: str) -> list[str]:
-    """Each word, then as in `head_id` or `head entity`, then the `last` resorts."""
-    endings = ("", "id", "entity", "node", "type", "name", "label")
-    return [word + ending for ending in endings for word in words.split()] + last.split()
+def read_facts(source: Any, *, encoding: str = "utf-8", queries: bool = False) -> pl.DataFrame:
+    """Subject, relation and object of every row to ask about, in order, whether it is marked true or false.
 
-
-SUBJECT = _headings("subject head source", "subj sub src from entity1 node1 e1 startid start s h")
-RELATION = _headings("relation predicate relationship property", "rel pred edge edgetype type label p r")
-OBJECT = _headings("object tail target", "obj dst destination to entity2 node2 e2 endid end value o t")
-_FACTS = Columns({"subject": SUBJECT, "relation": RELATION, "object": OBJECT})
-_QUERIES = replace(_FACTS, blanks=1)
-
-
-def read_facts(path: str | Path, *, encoding: str = "utf-8", queries: bool = False) -> pl.DataFrame:
-    """String columns subject, relation and object: one row for each in the file, in order.
-
-    `-` is standard input. With `queries`, a row may leave one slot empty or `?`, which becomes null.
+    `source` is a file, `-` for standard input, a data frame, an array or a list of rows. With `queries`, a
+    row may leave one slot empty or `?`, which becomes null.
     """
-    path = Path(path)
-    stem, suffix = stem_and_format(path)
-    if suffix in rdf.SUFFIXES:
-        return rdf.read_rdf(path)[0]
-    if stem in openke.ROLES:
-        return openke.read_openke(path, encoding)
-    rows = tables.read_table(path, _QUERIES if queries else _FACTS, encoding)
-    _warn_of_unknown_header(rows, display_name(path))
-    return _checked(rows, queries, tables.place(path))
-
-
-def facts_from_frame(frame: Any, *, queries: bool = False, source: str = "the data frame") -> pl.DataFrame:
-    """A polars or pandas frame, checked and tidied as `read_facts` does a file."""
-    return _checked(from_frame(frame, _QUERIES if queries else _FACTS, source), queries, f"{source}, row")
-
-
-def _checked(rows: pl.DataFrame, queries: bool, where: str) -> pl.DataFrame:
+    source = Path(source) if isinstance(source, str | PathLike) else source
+    if not _is_table(source):
+        return read_statements(source, encoding)[0].select(SLOTS)
+    columns = replace(FACTS, omissible=SLOTS) if queries else FACTS
+    table = tables.Table(source, columns, encoding)
+    rows = pl.concat(Layout(table, columns).batches())
     if queries:
         rows = rows.with_columns(pl.col(SLOTS).replace("?", None))
-    tables.check_filled(rows, _QUERIES if queries else _FACTS, where)
+        for line in rows.filter(pl.sum_horizontal(pl.col(SLOTS).is_null()) > 1)["line"].head(1):
+            raise KbzooError(f"{table.place} {line}: a value is missing. A query leaves out only one slot")
     return rows.select(SLOTS)
 
 
-def _warn_of_unknown_header(rows: pl.DataFrame, source: str) -> None:
-    """A first row that shares nothing with the rest, where relations recur, is probably a header."""
-    if rows.height < 10 or rows["line"][0] != 1 or None in (first := rows.select(SLOTS).row(0)):
-        return
-    rest = rows[1:]
-    if (rest["relation"] == first[1]).any() or rest["relation"].head(10_000).is_unique().mean() > 0.02:  # type: ignore[operator]
-        return
-    if not (rest["subject"].is_in(first).any() or rest["object"].is_in(first).any()):
-        logger.warning(
-            "%s: line 1 (%s) was read as a fact. If it is a header, call the columns %s",
-            *(source, ", ".join(first), _FACTS.describe()),
-        )
+def read_statements(
+    source: Any, encoding: str = "utf-8", option: Mapping[str, str] | None = None, name: str = "the table"
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The facts, with whether each is marked `false`, and the `id`, `field` and `value` of RDF's names."""
+    if _is_table(source):
+        return table_statements(tables.Table(source, FACTS, encoding, name), option)
+    is_rdf = stem_and_format(source)[1] in rdf.SUFFIXES
+    rows = rdf.read_rdf(source) if is_rdf else openke.read_openke(source, encoding)
+    return rdf.sort_statements(rows.with_columns(false=False), str(source))
+
+
+def table_statements(
+    table: tables.Table, option: Mapping[str, str] | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """As `read_statements`, for an open table. The reading is first checked against the data."""
+    layout = Layout(table, FACTS, option)
+    verdicts.find_verdicts(layout)
+    if layout.sample.select(SLOTS).drop_nulls().height:
+        if not layout.given.keys() & set(SLOTS) and len(FACTS.find(layout.header)) < 2:
+            checks.check_order(layout)
+        if not layout.header and not table.typed and "header" not in layout.given:
+            checks.check_first_row(layout)
+    kept = []
+    for batch in layout.batches():
+        rows = batch.with_columns(false=verdicts.is_false(layout))
+        for line in rows.filter(pl.col("false").is_null())["line"].head(1):
+            column = layout.label(layout.positions.get("true", layout.positions.get("negated", 0)))
+            cause = f"on line {line}, the column {column} says neither true nor false"
+            layout.stop(cause, "true=none to take every row as true, or write true or false there")
+        kept.append(rows.select(*SLOTS, "false", *["language"] * layout.has_terms))
+    return rdf.sort_statements(pl.concat(kept), table.name)
+
+
+def _is_table(source: Any) -> bool:
+    stem, suffix = stem_and_format(source) if isinstance(source, Path) else ("", "")
+    return suffix not in rdf.SUFFIXES and stem not in openke.ROLES

@@ -1,153 +1,160 @@
-"""Rows of cells to named columns: the header or its absence, titles, empty rows and extra columns."""
+"""Rows of cells to named columns. What could be read in two ways stops with a preview and a remedy."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from statistics import mode
+from typing import NoReturn
 
 import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers import rdf
 from kbzoo.src.ingest.readers.columns import SPACES, Columns, tidy
-from kbzoo.src.ingest.readers.delimited import SAMPLE
+from kbzoo.src.ingest.readers.header import find_header, find_positions
+from kbzoo.src.ingest.readers.settings import SETTINGS, parse_columns, settings_of
+from kbzoo.src.ingest.readers.tables import NESTED, Table
 
 logger = logging.getLogger("kbzoo")
 
-_HEADER_WITHIN = 20  # rows
 
-Row = tuple[int, list[str]]
-
-
-@dataclass(frozen=True)
 class Layout:
-    positions: dict[str, int]
-    width: int  # a value beyond it means that a separator was not quoted
-    first_line: int
-    header: Sequence[str] = ()
+    """How a table is read. `option` is `--columns`, or None where that option does not apply."""
 
+    def __init__(self, table: Table, columns: Columns, option: Mapping[str, str] | None = None) -> None:
+        self.table = table
+        self.columns = columns
+        self.has_option = option is not None
+        self.given = parse_columns((table.path and settings_of(table.path).get("columns")) or option)
+        self.start, self.header = find_header(table, columns, self.given)
+        data = [cells for line, cells in table.sample if line >= self.start and cells[0][:2] != "# "]
+        found = find_positions(self.header, data, columns, table.ordered)
+        named = self._named_positions()
+        self.positions = {
+            c: i for c, i in found.items() if c not in self.given and i not in named.values()
+        } | named
+        width = len(self.header) or mode([*map(len, data), 0])
+        self.width: int | None = max([width, *(i + 1 for i in self.positions.values())])  # None allows any
+        # SPARQL and KGTK write values as RDF terms, and Neo4j's browser puts quotes around each.
+        self.has_terms = any(heading.startswith("?") or heading == "node1" for heading in self.header)
+        texts = [
+            row[i]
+            for row in data
+            for i in self.positions.values()
+            if re.search(r"\D", "".join(row[i : i + 1]))
+        ]
+        self._quoted = (
+            bool(texts) and not table.typed and all(re.fullmatch('".*"|null', text) for text in texts)
+        )
+        self.sample = self._pick(table.first)
+        if table.sample and not columns.complete(self.positions):
+            self.stop(f"expected the columns {', '.join(columns.required)}; found {', '.join(self.header)}")
 
-def to_columns(batches: Iterable[pl.DataFrame], columns: Columns, source: str) -> Iterator[pl.DataFrame]:
-    """Batches of `line` and `cells` as batches of `line` and tidy named columns."""
-    layout = None
-    for batch in batches:
-        if layout is None:
-            if not (sample := first_rows(batch)):
-                continue
-            layout = _with_header(sample, columns, source) or _without_header(sample, columns, source)
-        yield _pick(batch.filter(pl.col("line") >= layout.first_line), layout, columns, source)
+    def _named_positions(self) -> dict[str, int]:
+        headings = [heading.casefold() for heading in self.header]
+        positions = {}
+        for column, value in self.given.items():
+            if column not in (*self.columns.headings, "header"):
+                raise KbzooError(
+                    f"{self.table.name}: name {', '.join(self.columns.headings)}, not {column!r}"
+                )
+            if value.isdecimal() and 0 < int(value) <= max(
+                (len(row) for _, row in self.table.sample), default=0
+            ):
+                positions[column] = int(value) - 1
+            elif column != "header" and value.casefold() in headings:
+                positions[column] = headings.index(value.casefold())
+            elif column != "header" and value != "none" and self.table.sample:
+                raise KbzooError(
+                    f"{self.table.name} has no column {value!r}: it starts {self.table.sample[0][1]}"
+                )
+        return positions
 
+    def unused(self) -> dict[int, pl.Series]:
+        """The sample's values in each column that is not read, apart from row numbers and empty columns."""
+        first = 0 if self.header or self.given else min(self.positions.values())
+        others = set(range(first, self.width or 0)) - set(self.positions.values())
+        values = {
+            i: tidy(self.sample.select(cell(i))).to_series()
+            for i in sorted(others)
+            if i or self.header[:1] != [""]
+        }
+        return {i: column for i, column in values.items() if column.is_not_null().any()}
 
-def first_rows(batch: pl.DataFrame) -> list[Row]:
-    """The first rows that hold anything, without their empty last cells."""
-    rows = []
-    for line, raw in batch.iter_rows():
-        cells = [(cell or "").strip(SPACES) for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append((line, cells))
-            if len(rows) == SAMPLE:
-                break
-    return rows
+    def label(self, position: int) -> str:
+        return "".join(self.header[position : position + 1]) or str(position + 1)
 
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _with_header(sample: list[Row], columns: Columns, source: str) -> Layout | None:
-    full_rows = 0
-    for index, (line, cells) in enumerate(sample[:_HEADER_WITHIN]):
-        positions = columns.header(cells)
-        if full_rows and not (set(columns.required) <= set(columns.find(cells)) and columns.names_two(cells)):
-            positions = None  # below what may be data, only an unmistakable header counts
-        if not positions and not full_rows and columns.names_two(cells) and _filled(cells) > 1:
-            positions = columns.of_fields(cells, f"{source}, line {line}")
-        if positions:
-            below = [row for _, row in sample[index + 1 :]]
-            joined = _first_like(sample[:index], below, positions) if full_rows else None
-            if full_rows and not joined:
-                logger.warning("%s: passed over %d rows above the header on line %d", source, index, line)
-            if len(positions) < _filled(cells) or positions != columns.find(cells):
-                used = ", ".join(f"{cells[i]!r} as {column}" for column, i in positions.items())
-                logger.info("%s: took line %d for a header, with %s", source, line, used)
-            # R writes row names first, and no heading above them.
-            shift = int(bool(below) and {len(row) for row in below} == {len(cells) + 1} and _counts(below))
-            positions = {column: position + shift for column, position in positions.items()}
-            return Layout(positions, len(cells) + shift, joined or line + 1, [""] * shift + cells)
-        full_rows += _filled(cells) >= len(columns.required)
-    return None
-
-
-def _first_like(above: list[Row], below: list[list[str]], positions: dict[str, int]) -> int | None:
-    """Where data starts above a header, as in joined files: unlike a title, it shares a value with the rest."""
-    values = {(i, row[i]) for row in below for i in positions.values() if i < len(row) and row[i]}
-    if values.isdisjoint(cell for _, row in above for cell in enumerate(row)):
-        return None
-    return next((line for line, row in above if _is_data(row)), None)
-
-
-def _without_header(sample: list[Row], columns: Columns, source: str) -> Layout:
-    titles = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells)), 0)
-    if titles:
-        logger.info("%s: took what is above line %d for a title", source, sample[titles][0])
-    first_line, rows = sample[titles][0], [cells for _, cells in sample[titles:]]
-    usual = Counter(map(len, rows)).most_common(1)[0][0]
-    used = [i for i in range(usual) if any(i < len(row) and row[i] for row in rows)]
-    wanted = columns.positional
-    if len(used) > len(wanted) and _counts([row[used[0] :] for row in rows]):
-        used = used[1:]
-    if len(used) < len(wanted) - len(columns.optional) or (columns.blanks and usual <= len(wanted)):
-        used = list(range(len(wanted)))
-    used += range(usual, usual + len(wanted) - len(used))
-    if len(used) > len(wanted):
-        extra = {row[used[len(wanted)]] for row in rows if len(row) >= usual}
-        if extra in ({"1", "-1"}, {"1", "0"}) and not columns.blanks and not columns.optional:
-            raise KbzooError(
-                f"{source}: column {used[len(wanted)] + 1} seems to mark rows as true or false. Move the "
-                f"false ones to a file of their own, or add a header ({columns.describe()}) to take them all"
+    def stop(self, cause: str, choice: str = "") -> NoReturn:
+        """Refuse the table. `choice` is what to say about its columns, if not simply which is which."""
+        required = self.columns.required
+        lines = [f"{self.table.name}: {cause}. Its first rows would be read as"]
+        for line, *values in self.sample.head(3).select("line", *required).iter_rows():
+            lines.append(
+                f"  {line}: "
+                + ", ".join(f"{c} {v or ''!r:.60}" for c, v in zip(required, values, strict=True))
             )
-        logger.warning(
-            "%s has %d columns and no header, so line %d was read as %s. Add a header to choose otherwise",
-            *(source, len(used), first_line),
-            ", ".join(
-                f"{name} {rows[0][i]!r}" for name, i in zip(wanted, used, strict=False) if i < len(rows[0])
+        if self.has_option or self.table.path:
+            way = "--columns" if self.has_option else f"`columns` in a {SETTINGS} beside it"
+            choice = (
+                choice or ",".join(f"{column}=X" for column in required) + ", each X a heading or a number"
+            )
+            lines.append(f"Settle it with {way} {choice}.")
+        raise KbzooError("\n".join([*lines, f"A header of just {', '.join(required)} always works"]))
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """`line`, `cells` and the tidy columns of every row, which are null where a value is missing."""
+        if unused := [self.label(i) for i in self.unused()]:
+            logger.warning("%s: did not use the columns %s", self.table.name, ", ".join(unused))
+        if sum(0 < line < self.start for line, _ in self.table.sample[bool(self.header) :]):
+            logger.warning(
+                "%s: passed over a title above line %d", self.table.name, self.start - bool(self.header)
+            )
+        for batch in self.table.batches:
+            yield self._checked(self.sample if batch is self.table.first else self._pick(batch))
+
+    def _pick(self, batch: pl.DataFrame) -> pl.DataFrame:
+        rows = batch.filter(pl.col("line") >= self.start)
+        if not self.table.typed and (marked := rows.filter(cell(0).str.contains("^ *(#|```)"))).height:
+            is_comment = cell(0).str.contains("^ *# ") | ~_filled_from(1)
+            comments, kept = (marked.filter(test)["line"] for test in (is_comment, ~is_comment))
+            rows = rows.filter(~pl.col("line").is_in(comments.implode()))
+            logger.info("%s: passed over %d comment lines", self.table.name, len(comments))
+            if len(kept):
+                logger.warning("%s %d is data, since a comment starts with '# '", self.table.place, kept[0])
+        values = dict.fromkeys(self.columns.headings, pl.lit(None, pl.String))
+        rows = tidy(rows.with_columns(**values | {column: cell(i) for column, i in self.positions.items()}))
+        if self.header and self.positions:  # it is repeated where files were joined
+            rows = rows.remove(**{column: self.label(i) for column, i in self.positions.items()})
+        return rdf.unwrap_terms(rows, self.columns.required) if self.has_terms or self._quoted else rows
+
+    def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
+        required = self.columns.required
+        excused = pl.any_horizontal(False, pl.col(self.columns.omissible).is_null())
+        faults = {
+            f"a value is missing from {', '.join(required)}": pl.sum_horizontal(pl.col(required).is_null())
+            > excused,
+            "a value is a JSON list or object, as in OpenNRE's format": pl.any_horizontal(
+                pl.col(required).str.starts_with(NESTED)
             ),
-        )
-    return Layout(dict(zip(wanted, used, strict=False)), max(usual, used[-1] + 1), first_line)
+        }
+        quote = "A value that holds the separator needs quotes"
+        if self.width:
+            faults[f"more than the {self.width} values of other rows. {quote}"] = _filled_from(self.width)
+        if self.table.separator == "," and (self.width or 0) > len(required) > 1:
+            # A row whose last column is empty has room for one value too many. ", " gives it away.
+            spaced = pl.sum_horizontal(
+                cell(self.positions.get(c, 0) + 1).str.contains(r"^ \S") for c in required
+            )
+            faults[f"a comma splits a value. {quote}"] = (spaced == 1) & ((spaced > 0).mean() <= 0.5)
+        for cause, is_faulty in faults.items():
+            for line, cells in rows.filter(is_faulty).head(1).select("line", "cells").iter_rows():
+                raise KbzooError(f"{self.table.place} {line}: {cause}. Found {cells!r:.300}")
+        return rows
 
 
-def _is_data(cells: Sequence[str]) -> bool:
-    return _filled(cells) > 1 and not cells[0].startswith("# ")
+def cell(position: int) -> pl.Expr:
+    return pl.col("cells").list.get(position, null_on_oob=True)
 
 
-def _counts(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first column numbers the rows."""
-    firsts = [row[0] if row else "" for row in rows]
-    return any(firsts == [str(start + i) for i in range(len(rows))] for start in (0, 1))
-
-
-def _pick(batch: pl.DataFrame, layout: Layout, columns: Columns, source: str) -> pl.DataFrame:
-    cells = pl.col("cells")
-    values = {name: cells.list.get(i, null_on_oob=True) for name, i in layout.positions.items()}
-    rows = tidy(
-        batch.with_columns(**{name: values.get(name, pl.lit(None, pl.String)) for name in columns.headings})
-    )
-    found = [pl.col(name) for name in layout.positions]
-    first = cells.list.first().str.strip_chars_start()
-    alone = pl.sum_horizontal(value.is_not_null() for value in found) == 1
-    skipped = pl.all_horizontal(value.is_null() for value in found) | (alone & first.str.contains("^(#|```)"))
-    if layout.header:  # repeated where files were joined
-        skipped |= pl.all_horizontal(
-            pl.col(name).eq_missing(layout.header[i]) for name, i in layout.positions.items()
-        )
-    rows = rows.filter(~skipped.fill_null(False))
-    wide = rows.filter(cells.list.len() > layout.width)
-    wide = wide.filter(cells.list.slice(layout.width).list.join("").str.strip_chars(SPACES) != "")
-    wide = wide.filter(~first.str.starts_with("# "))
-    if wide.height:
-        raise KbzooError(
-            f"{source}, line {wide['line'][0]}: {len(wide['cells'][0])} values where other rows have "
-            f"{layout.width}. A value that holds the separator needs quotes, in a .csv file"
-        )
-    return rows.drop("cells")
+def _filled_from(position: int) -> pl.Expr:
+    return pl.col("cells").list.slice(position).list.join("").str.strip_chars(SPACES) != ""

@@ -1,48 +1,87 @@
-"""Names of entities and relations: an id's first name is its label, and the rest are aliases."""
+"""Names, types and descriptions. An id's first name is its label, and the rest are aliases."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from kbzoo.src.ingest.readers import rdf, tables
-from kbzoo.src.ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
-from kbzoo.src.ingest.readers.files import display_name, stem_and_format
+from kbzoo.src.ingest.readers import facts, rdf
+from kbzoo.src.ingest.readers.checks import UNLIKE
+from kbzoo.src.ingest.readers.columns import Columns, tidy
+from kbzoo.src.ingest.readers.files import stem_and_format
+from kbzoo.src.ingest.readers.layout import Layout
+from kbzoo.src.ingest.readers.tables import NESTED, Table
 
 logger = logging.getLogger("kbzoo")
 
-_IDS = "id entityid relationid identifier qid mid iri uri key code entity relation property predicate item"
-_LABELS = "name label entityname relationname entitylabel itemlabel preflabel title text names alias"
-_NAMES = Columns(
-    {"id": _IDS.split(), "name": _LABELS.split(), "aliases": ["aliases", "alias", "synonyms", "altlabel"]},
-    optional=["aliases"],
-    by_heading_only=["aliases"],
-)
+_HEADINGS = {
+    "id": "id entityid nodeid relationid identifier qid mid iri uri curie key code entity relation "
+    "property predicate item s",
+    "name": "name label entityname relationname entitylabel itemlabel propertylabel preflabel title text names alias",
+    "aliases": "aliases alias synonyms synonym altlabel altlabels altnames othernames aka",
+    "type": "type types category categories class entitytype",
+    "description": "description itemdescription definition desc comment",
+}
+NAMES = Columns(_HEADINGS, ("id", "name"), omissible=["name"])
+TYPES = Columns({key: _HEADINGS[key] for key in ("id", "type")}, ("id", "type"), omissible=["type"])
 
 
-def read_names(path: str | Path, *, encoding: str = "utf-8") -> pl.DataFrame:
-    """String columns id and name, one row for each name, in order."""
-    path = Path(path)
-    if stem_and_format(path)[1] in rdf.SUFFIXES:
-        return rdf.read_rdf(path)[1]
-    rows = tables.read_table(path, _NAMES, encoding)
-    return _one_per_row(rows, display_name(path), tables.place(path))
+def read_names(
+    source: Any,
+    encoding: str = "utf-8",
+    option: Mapping[str, str] | None = None,
+    name: str = "the table",
+    columns: Columns = NAMES,
+) -> pl.DataFrame:
+    """`id`, `field` and `value` of each name, type and description in a file, a frame or a list of rows."""
+    if isinstance(source, Path) and stem_and_format(source)[1] in rdf.SUFFIXES:
+        return facts.read_statements(source)[1]
+    table = Table(source, columns, encoding, name)
+    if (
+        not option
+        and table.sample
+        and table.sample[0][1][-3:] in (["node1", "label", "node2"], ["?s", "?p", "?o"])
+    ):
+        return facts.table_statements(table, None)[1]
+    layout = Layout(table, columns, option)
+    more = [] if layout.header else _unheaded_aliases(layout)
+    rows = pl.concat(layout.batches()).with_columns(more)
+    if layout.has_terms:
+        rows = rows.sort(rdf.IS_FOREIGN, maintain_order=True)
+    lists = {"aliases": r"[^|]+", "type": r"[^|;]+"}
+    fields = []
+    for column in list(columns.headings)[1:]:
+        value = pl.col(column).str.strip_prefix(NESTED).str.extract_all(lists.get(column, "(?s).+"))
+        fields.append(rows.select("id", field=pl.lit(column.replace("aliases", "name")), value=value))
+    found = tidy(pl.concat(fields).drop_nulls().explode("value")).drop_nulls()
+    if (blank := rows.join(found, on="id", how="anti")).height:
+        if found.is_empty():
+            layout.stop(f"no row has a {columns.required[1]}")
+        logger.warning("%s: %d rows have only an id, such as %.80r", table.name, blank.height, blank["id"][0])
+    return found
 
 
-def names_from_frame(frame: Any, *, source: str = "the data frame") -> pl.DataFrame:
-    """A polars or pandas frame, checked and tidied as `read_names` does a file."""
-    return _one_per_row(from_frame(frame, _NAMES, source), source, f"{source}, row")
-
-
-def _one_per_row(rows: pl.DataFrame, source: str, where: str) -> pl.DataFrame:
-    nameless = pl.col("id").is_not_null() & pl.col("name").is_null()
-    blank = rows.filter(nameless)
-    # A few ids without a name are ordinary. Nothing but such rows means that the file was not understood.
-    tables.check_filled(rows if blank.height == rows.height else rows.filter(~nameless), _NAMES, where)
-    if blank.height:
-        logger.warning(
-            "%s: %d rows have no name, such as %s", source, blank.height, repr(blank["id"][0][:80])
+def _unheaded_aliases(layout: Layout) -> list[pl.Expr]:
+    """Check a table that has no header. Rows of varying length list aliases, as Wikidata5M's do."""
+    numbered = layout.sample["id"].str.contains(r"\d")
+    if len(numbered) > 2 and numbered[1:].all() and not numbered[0] and "header" not in layout.given:
+        layout.stop(*UNLIKE)
+    rest = pl.col("cells").list.slice(layout.positions.get("aliases", layout.positions.get("name", 0) + 1))
+    extra = tidy(layout.sample.select(rest.list.first())).to_series()
+    if (
+        layout.columns is not NAMES
+        or extra.is_null().all()
+        or (layout.given and "aliases" not in layout.given)
+    ):
+        return []
+    widths = {len(cells) for _, cells in layout.table.sample}
+    extra = extra.drop_nulls()  # descriptions are long, and types recur
+    like_names = 2 * (extra.is_unique() & (extra.str.count_matches(" ") < 4)).sum() > len(extra)
+    if not layout.given and not (len(widths) > 1 and like_names and layout.table.separator != ","):
+        layout.stop(
+            "it has more than two columns and no header", "id=1,name=2 and aliases=3, type=3 or description=3"
         )
-    aliases = rows.select("id", name=pl.col("aliases").str.split(LIST_SEPARATOR)).drop_nulls().explode("name")
-    return pl.concat([rows.select("id", "name"), tidy(aliases)]).drop_nulls()
+    layout.width = None
+    return [rest.list.join("|").alias("aliases")]

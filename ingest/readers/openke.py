@@ -10,7 +10,7 @@ from kbzoo.src.ingest.readers.files import read_lines, stem_and_format
 
 ROLES = {"train2id": "train", "valid2id": "valid", "test2id": "test", "triple2id": "kb"}
 VOCABULARIES = ("entity2id", "relation2id")
-DERIVED = ("type_constrain", "test2id_all", "1-1", "1-n", "n-1", "n-n")
+DERIVED = ("type_constrain", "test2id_all", "1-1", "1-n", "n-1", "n-n", "stat")
 
 
 def read_openke(path: Path, encoding: str) -> pl.DataFrame:
@@ -21,7 +21,7 @@ def read_openke(path: Path, encoding: str) -> pl.DataFrame:
         file = next((p for p in sorted(path.parent.iterdir()) if stem_and_format(p)[0] == stem), None)
         if file is None:
             raise KbzooError(f"{path} is in OpenKE's format and needs {stem}.txt beside it")
-        ids = _rows(file, r"^(?<id>.*\S)\s+(?<number>\d+)$", "an id and its number", encoding)
+        ids = read_numbering(file, encoding)
         if (twice := ids.filter(~pl.col("number").is_first_distinct())).height:
             raise KbzooError(f"{file}, line {twice['line'][0]}: {twice['number'][0]} is given twice")
         for slot in slots:
@@ -32,6 +32,11 @@ def read_openke(path: Path, encoding: str) -> pl.DataFrame:
                 )
             rows = rows.with_columns(named)
     return rows.select("subject", "relation", "object")
+
+
+def read_numbering(path: Path, encoding: str) -> pl.DataFrame:
+    """`id` and `number` from a file such as `entity2id.txt`."""
+    return _rows(path, r"^(?<id>[^\t]*\S)\s+(?<number>\d+)(?:\t.*)?$", "an id and its number", encoding)
 
 
 def _rows(path: Path, pattern: str, expected: str, encoding: str) -> pl.DataFrame:

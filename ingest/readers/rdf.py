@@ -1,10 +1,11 @@
-"""Facts and names from N-Triples and Turtle."""
+"""RDF statements, from a file or from a table of terms, sorted into facts, names, types and descriptions."""
 
+import json
 import logging
 import re
 from codecs import BOM_UTF8
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,80 +18,101 @@ from kbzoo.src.ingest.readers.files import open_bytes, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
-SUFFIXES = (".nt", ".ttl")
+SUFFIXES = (".nt", ".ttl", ".nq", ".trig", ".n3", ".rdf", ".owl", ".jsonld")
 # An id that is not an IRI is written percent-encoded after this prefix, and read back as itself.
 PLAIN_ID_PREFIX = "urn:kbzoo:"
 # A relative IRI, as in Turtle's <Oslo>, is such an id too. It needs a base with a path to resolve against.
 _BASE = "kbzoo:/base/"
 _PLAIN = re.compile(f"{PLAIN_ID_PREFIX}|{_BASE}|kbzoo:")
-
-_SKOS = "http://www.w3.org/2004/02/skos/core#"
-_LABELS = (
-    f"{_SKOS}prefLabel",
-    "http://www.w3.org/2000/01/rdf-schema#label",
-    "http://schema.org/name",
-    "https://schema.org/name",
-    "http://xmlns.com/foaf/0.1/name",
-)
-_ALIASES = (
-    f"{_SKOS}altLabel",
-    f"{_SKOS}hiddenLabel",
-    "http://schema.org/alternateName",
-    "https://schema.org/alternateName",
-)
-_NAME_RANKS = {predicate: rank for rank, predicate in enumerate((*_LABELS, *_ALIASES))}
-_FACT = dict.fromkeys(("subject", "relation", "object"), pl.String)
-_BATCH = 200_000
+_NAMESPACES = r"^https?://(schema\.org/|.*/(rdf-schema#|skos/core#|oboInOwl#|foaf/0\.1/))"
+_LABELS = ["prefLabel", "label", "name"]  # best first
+_ALIASES = ["altLabel", "hiddenLabel", "alternateName", "alias", "hasExactSynonym"]
+_DESCRIPTIONS = ["definition", "description", "comment"]
+_TYPE = ("http://www.w3.org/1999/02/22-rdf-syntax-ns#type", "rdf:type")
+_TERM = r"""(?s)^(?:<(.*)>|["'](.*)["'](?:@([\w-]+)|\^\^\S+)?)$"""
+IS_FOREIGN = ~pl.col("language").fill_null("").str.contains("(?i)^(en(-|$)|$)")
 
 
-def _statements(path: Path) -> Iterator[Any]:
-    """Both syntaxes are UTF-8 by definition, whatever the encoding of the user's other files."""
+def read_rdf(path: Path) -> pl.DataFrame:
+    """Subject, relation, object and `language`, which is null unless the object is a literal."""
     import pyoxigraph as ox
 
-    syntax = ox.RdfFormat.TURTLE if stem_and_format(path)[1] == ".ttl" else ox.RdfFormat.N_TRIPLES
-    with open_bytes(path) as stream:
-        if stream.peek().startswith(BOM_UTF8):
-            stream.read(len(BOM_UTF8))
-        try:
-            yield from ox.parse(stream, syntax, base_iri=_BASE, lenient=True)
-        except SyntaxError as error:
-            cause = error.msg.partition(": ")[2] or error.msg
-            raise KbzooError(f"{path}, line {error.lineno}: not valid {syntax.name} ({cause})") from error
-
-
-def read_rdf(path: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The statements between resources, and `id, name` rows with each id's best label first."""
-    import pyoxigraph as ox
-
-    stem = stem_and_format(path)[0]
+    stem, suffix = stem_and_format(path)
     blanks: dict[str, str] = {}
 
     def id_of(term: Any) -> str:
         if isinstance(term, ox.BlankNode):  # the parser names anonymous nodes at random
             return blanks.setdefault(term.value, f"_:{stem}{len(blanks) + 1}")
-        iri: str = term.value
-        return unquote(iri[prefix.end() :]) if (prefix := _PLAIN.match(iri)) else iri
+        prefix = isinstance(term, ox.NamedNode) and _PLAIN.match(term.value)
+        return unquote(term.value[prefix.end() :]) if prefix else getattr(term, "value", str(term))
 
-    batches, facts, names = [], [], []
-    others: Counter[str] = Counter()
-    for statement in _statements(path):
-        predicate, value = id_of(statement.predicate), statement.object
-        if isinstance(value, ox.NamedNode | ox.BlankNode):
-            facts.append((id_of(statement.subject), predicate, id_of(value)))
-            if len(facts) == _BATCH:
-                batches.append(pl.DataFrame(facts, _FACT, orient="row"))
-                facts = []
-        elif isinstance(value, ox.Literal) and predicate in _NAME_RANKS:
-            rank, foreign = _NAME_RANKS[predicate], (value.language or "en").split("-")[0] != "en"
-            names.append(((rank >= len(_LABELS), foreign, rank), id_of(statement.subject), value.value))
-        else:
-            others[predicate] += 1
-    if others:
-        commonest = ", ".join(f"{predicate} ({count:,})" for predicate, count in others.most_common(3))
-        logger.warning(
-            "%s: passed over %s literals that are not names: %s", path, f"{others.total():,}", commonest
+    def row_of(quad: Any) -> tuple[str | None, ...]:
+        language = (
+            None
+            if isinstance(quad.object, ox.NamedNode | ox.BlankNode)
+            else getattr(quad.object, "language", "") or ""
         )
-    names.sort(key=lambda name: name[0])
-    named = pl.DataFrame([name[1:] for name in names], {"id": pl.String, "name": pl.String}, orient="row")
-    batches.append(pl.DataFrame(facts, _FACT, orient="row"))
-    return tidy(pl.concat(batches)).drop_nulls(), tidy(named).drop_nulls()
+        return id_of(quad.subject), id_of(quad.predicate), id_of(quad.object), language
+
+    schema = dict.fromkeys(("subject", "relation", "object", "language"), pl.String)
+    batches = [pl.DataFrame(schema=schema)]
+    with open_bytes(path) as stream:
+        stream.read(len(BOM_UTF8) * stream.peek().startswith(BOM_UTF8))
+        owl = "rdf" if re.match(rb"\s*<(\?xml|!|rdf:)", stream.peek()) else "ttl"
+        syntax: Any = ox.RdfFormat.from_extension(owl if suffix == ".owl" else suffix[1:])
+        try:
+            rows = map(row_of, ox.parse(stream, syntax, base_iri=_BASE, lenient=True))
+            while batch := list(islice(rows, 200_000)):
+                batches.append(pl.DataFrame(batch, schema, orient="row"))
+        except SyntaxError as error:
+            place = f"{path}, line {error.lineno}" if error.lineno else path
+            raise KbzooError(f"{place}: not valid {syntax.name} ({error.msg.split(': ', 1)[-1]})") from error
+    statements = pl.concat(batches)
+    return tidy(statements.drop("language")).with_columns(statements["language"]).drop_nulls(list(schema)[:3])
+
+
+def unwrap_terms(rows: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
+    """`<iri>` and `"text"@en` as their values. `language` is as in `read_rdf`."""
+    first, last = (pl.col(column) for column in (required[0], required[-1]))
+    literal = last.str.contains("^[\"']") & ~first.str.contains("^[\"']")
+    rows = rows.with_columns(language=pl.when(literal).then(last.str.extract(_TERM, 3).fill_null("en")))
+    for column in rows.select(pl.col(pl.String).exclude("language")):
+        inner = column.str.extract(_TERM, 1).fill_null(column.str.extract(_TERM, 2))
+        if inner.str.contains("\\", literal=True).any():
+            inner = pl.Series(
+                [text and re.sub(r"\\(u[\dA-Fa-f]{4}|.)", _unescaped, text) for text in inner],
+                dtype=pl.String,
+            )
+        rows = rows.with_columns(inner.fill_null(column).alias(column.name))
+    return tidy(rows)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return json.loads(f'"{escape[0]}"') if re.fullmatch("[tnr]|u[^dD]...", escape[1]) else escape[1]
+
+
+def sort_statements(rows: pl.DataFrame, source: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The facts, and the `id`, `field` and `value` of what else is said, with each id's best label first."""
+    rows = rows if "language" in rows.columns else rows.with_columns(language=pl.lit(None, pl.String))
+    facts = rows.filter(pl.col("language").is_null()).drop("language")
+    ranks = {name: rank for rank, name in enumerate(_LABELS + _ALIASES + _DESCRIPTIONS)}
+    rank = (
+        pl.col("relation")
+        .str.replace(_NAMESPACES, "")
+        .replace_strict(ranks, default=None, return_dtype=pl.Int8)
+    )
+    literals = rows.filter(pl.col("language").is_not_null(), ~pl.col("false")).with_columns(rank=rank)
+    if (others := literals.filter(pl.col("rank").is_null())["relation"]).len():
+        commonest = ", ".join(f"{name} ({n:,})" for name, n in others.value_counts(sort=True).head(3).rows())
+        logger.warning(
+            "%s: passed over %s literals that are not names: %s", source, f"{len(others):,}", commonest
+        )
+    field = (
+        pl.when(pl.col("rank") < len(_LABELS + _ALIASES))
+        .then(pl.lit("name"))
+        .otherwise(pl.lit("description"))
+    )
+    said = literals.drop_nulls().sort(pl.col("rank") >= len(_LABELS), IS_FOREIGN, "rank", maintain_order=True)
+    types = facts.filter(pl.col("relation").is_in(_TYPE), ~pl.col("false"))
+    parts = (said.with_columns(field=field), types.with_columns(field=pl.lit("type")))
+    return facts, pl.concat(part.select(id="subject", field="field", value="object") for part in parts)

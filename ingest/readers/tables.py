@@ -1,180 +1,159 @@
-"""Any tabular file as batches of named text columns."""
+"""Any table, in a file or in memory, as numbered rows of text cells."""
 
 import json
 import logging
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.readers import delimited, layout
-from kbzoo.src.ingest.readers.columns import LIST_SEPARATOR, Columns, from_frame, tidy
+from kbzoo.src.ingest.readers import sheets
+from kbzoo.src.ingest.readers.columns import SPACES, Columns
+from kbzoo.src.ingest.readers.delimited import batches, split_lines
 from kbzoo.src.ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
-DELIMITED = (".tsv", ".csv", ".txt", ".tab", ".psv")
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-JSON_LINES = (".jsonl", ".ndjson")
-SUFFIXES = (*DELIMITED, *SPREADSHEETS, *JSON_LINES, ".json", ".parquet")
+_JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".psv", *sheets.SUFFIXES, *_JSON, ".parquet")
 _MAX_JSON = 1_000_000_000  # characters in one line of a file that is parsed whole
+NESTED = "\x1f"  # starts the text of a list or a dictionary, which cannot be an id
+_NO_ROWS = pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)})
 
 
-def read_batches(path: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
-    """Batches of `line` and the tidy `columns`, null where a value is missing."""
-    suffix, source = stem_and_format(path)[1], display_name(path)
-    if suffix == ".parquet":
-        yield from_frame(_parquet(path), columns, source)
-    elif suffix in SPREADSHEETS:
-        yield from layout.to_columns([_sheet(path, columns)], columns, source)
-    elif suffix in (*JSON_LINES, ".json"):
-        records = _json_array(path, encoding) if suffix == ".json" else _json_lines(path, encoding)
-        for batch in delimited.batches(_json_rows(records, columns, path)):
-            values = {name: pl.col("cells").list.get(i) for i, name in enumerate(columns.headings)}
-            yield tidy(batch.select("line", **values))
-    else:
-        yield from layout.to_columns(delimited.read_cells(path, columns, encoding), columns, source)
+class Table:
+    """`batches` have `line` and `cells`. Where the format itself names the columns, they are line 0."""
+
+    def __init__(
+        self, source: Any, columns: Columns, encoding: str = "utf-8", name: str = "the table"
+    ) -> None:
+        self.path = source if isinstance(source, Path) else None
+        self.name = display_name(self.path) if self.path else name
+        self.separator = ""
+        self.ordered = True  # unlike the keys of a dictionary
+        suffix = stem_and_format(self.path)[1] if self.path else ".parquet"
+        self.typed = suffix in (".parquet", *_JSON)  # such a table has no titles or comments
+        self.place = f"{self.name}, {'row' if suffix in ('.parquet', '.json', *sheets.SUFFIXES) else 'line'}"
+        if not self.path:
+            rows = self._frame(source) if hasattr(source, "columns") else self._records(self._items(source))
+        elif suffix in (".parquet", *sheets.SUFFIXES):
+            rows = self._binary(source, suffix, columns)
+        elif suffix in _JSON:
+            rows = self._records(self._json(source, encoding, suffix))
+        else:
+            self.separator, rows = split_lines(
+                read_lines(source, encoding), columns, self.name, suffix == ".csv"
+            )
+        filled = (batch.filter(pl.col("cells").list.join("").str.strip_chars(SPACES) != "") for batch in rows)
+        rows = (batch for batch in filled if batch.height)
+        self.first = next(rows, _NO_ROWS)
+        self.batches = chain([self.first], rows)
+        self.sample = [(line, _trimmed(cells)) for line, cells in self.first.head(200).iter_rows()]
+
+    def _binary(self, path: Path, suffix: str, columns: Columns) -> Iterator[pl.DataFrame]:
+        """A Parquet file, or the sheet that has the header, or else the sheet with the most rows."""
+        with open_bytes(path) as stream:
+            content = stream.read()
+        try:
+            if suffix == ".parquet":
+                return self._frame(pl.read_parquet(content))
+            book = {name: rows for name, rows in sheets.read_sheets(content, suffix) if rows}
+        except (Exception, pl.exceptions.PanicException) as error:  # a damaged file can raise almost any
+            kind = "Parquet file" if suffix == ".parquet" else "spreadsheet"
+            raise KbzooError(f"{path} is not a readable {kind}: {error}") from error
+        headed = [
+            name for name in book if any(columns.complete(columns.find(row)) for _, row in book[name][:20])
+        ]
+        if len(headed) > 1:  # they may be parts of one table, or a table and its rejects
+            raise KbzooError(
+                f"{path}: the sheets {headed} each have a header. Save each as a file of its own"
+            )
+        chosen = max(headed or book, key=lambda name: len(book[name]), default="")
+        if others := [name for name in book if name != chosen]:
+            logger.warning("%s: read the sheet %r and passed over %s", path, chosen, others)
+        return batches(iter(book.get(chosen, ())))
+
+    def _frame(self, frame: Any) -> Iterator[pl.DataFrame]:
+        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        series = frame if isinstance(frame, pl.DataFrame) else (values for _, values in frame.items())
+        cells = pl.DataFrame({str(i): _texts(values) for i, values in enumerate(series)})
+        header = pl.DataFrame([list(map(str, frame.columns))], cells.schema, orient="row")
+        yield pl.concat([header, cells]).select(cells=pl.concat_list(pl.all())).with_row_index("line")
+
+    def _items(self, rows: Any) -> Iterable[tuple[int, Any]]:
+        if not isinstance(rows, Iterable) or isinstance(rows, Mapping):
+            raise KbzooError(
+                f"{self.name}: expected a file, a data frame or a list of rows, not {type(rows).__name__}"
+            )
+        return enumerate(rows, 1)
+
+    def _json(self, path: Path, encoding: str, suffix: str) -> Iterator[tuple[int, Any]]:
+        # Numbers keep their spelling: 1.10 and 1.1 are two ids.
+        decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+        lines = read_lines(path, encoding, _MAX_JSON)
+        for number, text in enumerate(["".join(lines)] if suffix == ".json" else lines, 1):
+            try:
+                if text.strip():
+                    yield from self._items(decode(text)) if suffix == ".json" else [(number, decode(text))]
+            except (json.JSONDecodeError, RecursionError) as error:
+                line = getattr(error, "lineno", 1) if suffix == ".json" else number
+                cause = getattr(error, "msg", "nested too deeply")
+                raise KbzooError(
+                    f"{path}, line {line}: not one JSON value ({cause}). .jsonl has one a line"
+                ) from error
+
+    def _records(self, records: Iterable[tuple[int, Any]]) -> Iterator[pl.DataFrame]:
+        """Lists are rows as they are. The keys of dictionaries become the header."""
+        keys: dict[str, None] = {}
+        rows = []
+        for number, record in records:
+            if isinstance(record, Mapping):
+                self.ordered = False
+                keys.update(dict.fromkeys(record))
+                record = map(record.get, keys)
+            if isinstance(record, str) or not isinstance(record, Iterable):
+                raise KbzooError(
+                    f"{self.place} {number}: expected a list or a dictionary, not {record!r:.80}"
+                )
+            rows.append((number, [_text(value) for value in record]))
+        try:
+            yield from batches(chain([(0, list(map(str, keys)))], rows))
+        except UnicodeError as error:  # JSON can spell half of a surrogate pair
+            raise KbzooError(f"{self.name}: {error}") from error
 
 
-def read_table(path: Path, columns: Columns, encoding: str) -> pl.DataFrame:
-    empty = pl.DataFrame(schema={"line": pl.UInt32, **dict.fromkeys(columns.headings, pl.String)})
-    return pl.concat([empty, *read_batches(path, columns, encoding)])
+def _trimmed(cells: Iterable[str | None]) -> list[str]:
+    """The cells stripped, and without the empty ones at the end."""
+    return "\0".join((cell or "").strip(SPACES) for cell in cells).rstrip("\0").split("\0")
 
 
-def place(path: Path) -> str:
-    """What precedes a `line` value in a message: `kb.tsv, line` or `kb.xlsx, row`."""
-    in_rows = stem_and_format(path)[1] in (*SPREADSHEETS, ".parquet", ".json")
-    return f"{display_name(path)}, {'row' if in_rows else 'line'}"
-
-
-def check_filled(rows: pl.DataFrame, columns: Columns, where: str) -> None:
-    """Refuse rows that lack more values than `columns` allows."""
-    bad = rows.filter(pl.sum_horizontal(pl.col(columns.required).is_null()) > columns.blanks)
-    if bad.is_empty():
-        return
-    row = bad.row(0, named=True)
-    missing = " and no ".join(name for name in columns.required if row[name] is None)
-    found = ", ".join(repr(row[name][:80]) for name in columns.required if row[name] is not None)
-    rule = "A query leaves out only one of" if columns.blanks else "Each row needs"
-    raise KbzooError(
-        f"{where} {row['line']}: no {missing} (found {found or 'nothing'}). {rule} {columns.describe()}"
+def _texts(values: Any) -> pl.Series:
+    """A polars or pandas column as text. pandas makes floats of whole numbers in a column that has a gap."""
+    if not isinstance(values, pl.Series):
+        values = pl.Series(
+            values.map(_text, na_action="ignore").astype("string") if values.dtype == object else values
+        )
+    if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Duration, pl.Binary):
+        return pl.Series(map(_text, values.to_list()), dtype=pl.String)
+    return (
+        values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if values.dtype.is_float()
+        else values.cast(pl.String)
     )
 
 
-def _parquet(path: Path) -> pl.DataFrame:
-    with open_bytes(path) as stream:
-        content = stream.read()
-    try:
-        return pl.read_parquet(content)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise KbzooError(f"{path} is not a readable Parquet file: {error}") from error
-
-
-def _sheet(path: Path, columns: Columns) -> pl.DataFrame:
-    """The cells of the sheet that has the header, or else of the one with the most rows."""
-    import fastexcel
-
-    with open_bytes(path) as stream:
-        content = stream.read()
-    sheets = {}
-    try:
-        book = fastexcel.read_excel(content)
-        for name in book.sheet_names:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.width and sheet.height:
-                dates = pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
-                cells = sheet.to_polars().select(dates).select(cells=pl.concat_list(pl.all()))
-                sheets[name] = cells.with_row_index("line", offset=1)
-    except fastexcel.FastExcelError as error:
-        raise KbzooError(f"{path} is not a readable spreadsheet: {str(error).splitlines()[0]}") from error
-    if not sheets:
-        return pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)})
-    headed = [n for n in sheets if any(columns.header(row) for _, row in layout.first_rows(sheets[n])[:20])]
-    if len(headed) > 1:  # they may be parts of one table, or a table and its rejects
-        raise KbzooError(
-            f"{path}: the sheets {', '.join(map(repr, headed))} each have {columns.describe()}. "
-            "Join them, or save each one that you want as a file of its own"
-        )
-    chosen = max(headed or sheets, key=lambda name: sheets[name].height)
-    if others := [repr(name) for name in sheets if name != chosen]:
-        logger.warning("%s: read the sheet %r and passed over %s", path, chosen, ", ".join(others))
-    return sheets[chosen]
-
-
-# Numbers keep their spelling: 1.10 and 1.1 are two ids.
-_decoder = partial(json.JSONDecoder, parse_int=str, parse_float=str, parse_constant=lambda _: None)
-
-
-def _json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    decode = _decoder().decode
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if line.strip():
-            try:
-                yield number, decode(line)
-            except (json.JSONDecodeError, RecursionError) as error:
-                cause = getattr(error, "msg", "nested too deeply")
-                raise KbzooError(f"{path}, line {number}: not one JSON value ({cause})") from error
-
-
-def _json_array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    text = "".join(read_lines(path, encoding, _MAX_JSON))
-    try:
-        records = _decoder().decode(text) if text.strip() else []
-    except json.JSONDecodeError as error:
-        hint = ". A file with one value a line is named .jsonl" if error.msg == "Extra data" else ""
-        raise KbzooError(f"{path}, line {error.lineno}: not JSON ({error.msg}){hint}") from error
-    except RecursionError as error:
-        raise KbzooError(f"{path}: nested too deeply") from error
-    if not isinstance(records, list):
-        raise KbzooError(f"{path}: expected a JSON list with one item for each row")
-    return enumerate(records, 1)
-
-
-def _json_rows(
-    records: Iterator[tuple[int, Any]], columns: Columns, path: Path
-) -> Iterator[tuple[int, list[str | None]]]:
-    where = place(path)
-
-    @cache
-    def keys_of(fields: tuple[str, ...]) -> list[str | None]:
-        # The order of an object's keys means nothing, so each column needs a known heading.
-        found = columns.header(fields) or columns.find(fields)
-        return [fields[found[name]] if name in found else None for name in columns.headings]
-
-    for number, record in records:
-        if isinstance(record, list) and len(record) <= len(columns.positional):
-            if number == 1 and columns.names_two(fields := [str(value) for value in record]):
-                if columns.of_fields(fields, f"{where} 1") != {
-                    n: i for i, n in enumerate(columns.positional)
-                }:
-                    raise KbzooError(f"{where} 1: lists must be in the order {columns.describe()}")
-                continue
-            record = dict(zip(columns.positional, record, strict=False))
-        if not isinstance(record, dict):
-            raise KbzooError(f"{where} {number}: expected an object or a list with {columns.describe()}")
-        keys = keys_of(tuple(record))
-        if not any(keys):
-            raise KbzooError(
-                f"{where} {number}: expected the keys {columns.describe()}; found {list(record)}"
-            )
-        try:
-            yield (
-                number,
-                [_json_text(record.get(key), n) for key, n in zip(keys, columns.headings, strict=True)],
-            )
-        except (TypeError, UnicodeError) as error:
-            raise KbzooError(f"{where} {number}: {error}") from error
-
-
-def _json_text(value: Any, column: str) -> str | None:
-    if isinstance(value, str):
-        value.encode()  # refuses half of a surrogate pair, which JSON can spell
-        return value
-    if isinstance(value, list) and column == "aliases":
-        return LIST_SEPARATOR.join(value)
-    if isinstance(value, list | dict):
-        raise TypeError(f"the {column} is a list or an object, not text")
-    return None if value is None else json.dumps(value)
+def _text(value: Any) -> str | None:
+    if isinstance(value, str | bytes) or value is None:
+        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+    if isinstance(value, Iterable):
+        return NESTED + "|".join(map(str, value))
+    return (
+        None
+        if str(value) in ("nan", "<NA>")
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value).removesuffix(".0")
+    )

@@ -178,7 +178,7 @@ def test_without_facts_recurring_paths_are_split_by_pair(corpus):
         ({"facts.tsv": GRID}, "found no facts and no documents"),
         ({"kb.tsv": "subject\trelation\tobject\n"}, "found no facts"),
         ({"test.tsv": GRID}, "only held-out facts"),
-        ({"kb.tsv": [("a", "r")]}, "line 1: no object"),
+        ({"kb.tsv": [("a", "r")]}, "line 1: a value is missing"),
     ],
 )
 def test_a_failed_ingest_leaves_the_earlier_dataset(corpus, files, message, tmp_path):
@@ -196,9 +196,75 @@ def test_tables_of_two_builds_are_never_mixed():
         first.table("train")
 
 
-@pytest.mark.parametrize("odd", ['"a", b', "a\tb", "a\nb", '"a""b"'])
+@pytest.mark.parametrize("odd", ['"a", b', "a\tb", "a\nb", '"a""b"', '"a, b"', "# a"])
 def test_a_dump_is_read_back(corpus, odd):
     facts = [(odd, "r", "007"), ("NA", "r", "é")]
     ingest(kb=pd.DataFrame(facts))
     ingest(corpus({"kb.tsv": "".join(dump_text("dataset", "train"))}))
     assert part("train") == facts
+
+
+def test_a_dump_that_would_be_ambiguous_has_a_header(corpus):
+    facts = [("who", "is", "that"), *GRID[:1], ("e1", "r1", "e0")]
+    ingest(kb=facts)
+    ingest(corpus({"kb.tsv": "".join(dump_text("dataset", "train"))}))
+    assert part("train") == facts
+
+
+def test_rows_marked_false_become_the_false_facts_of_their_part(corpus):
+    files = {
+        "train.tsv": [("a", "r", "b", 1), ("b", "r", "c", 1), ("a", "r", "c", -1)],
+        "valid.tsv": [("c", "r", "a", 1), ("c", "r", "b", -1), ("b", "r", "a", -1)],
+    }
+    summary = ingest(corpus(files)).summary
+    assert (part("train"), part("valid")) == ([("a", "r", "b"), ("b", "r", "c")], [("c", "r", "a")])
+    assert summary["false_facts"] == {"rejected": 1, "valid_negatives": 2}
+
+
+def test_types_and_descriptions_come_from_tables_and_rdf(corpus):
+    files = {
+        "kb.ttl": '<a> a <Drug> ; <http://www.w3.org/2000/01/rdf-schema#comment> "A pill." .',
+        "x_edges.tsv": [("subject", "predicate", "object"), ("a", "treats", "b")],
+        "x_nodes.tsv": [("id", "category", "name", "description"), ("b", "Illness", "flu", "A fever.")],
+        "types.tsv": [("a", "Salt"), ("a", "Drug")],
+    }
+    entities = ingest(corpus(files)).table("entities").select("id", "description", "types")
+    assert entities.rows() == [
+        ("Drug", "", []),
+        ("a", "A pill.", ["Salt", "Drug"]),
+        ("b", "A fever.", ["Illness"]),
+    ]
+
+
+@pytest.mark.parametrize(("fact", "names"), [((0, 0, 1), ["Ada", "Bo"]), (("Ada", "r", "Bo"), ["Ada", "Bo"])])
+def test_a_numbering_names_the_entities_only_if_the_facts_use_it(corpus, fact, names):
+    dataset = ingest(
+        corpus({"train.txt": [fact], "entity2id.txt": [("Ada", 0), ("Bo", 1)], "stat.txt": "2 1"})
+    )
+    assert (dataset.table("entities")["name"].to_list(), dataset.summary["documents"]) == (names, 0)
+
+
+def test_columns_are_named_by_an_option_or_in_the_folder(corpus):
+    ingest(
+        kb=[("a", "b", "r")], names=[("Ada", "a")], columns={"object": 2, "relation": 3, "id": 2, "name": 1}
+    )
+    assert part("train") == [("a", "r", "b")]
+    settings = '["graph.csv"]\nrole = "kb"\ncolumns = "subject=y,relation=how,object=x"'
+    ingest(corpus({"graph.csv": "x,how,y,z\na,r,b,c\n", "kbzoo.toml": settings}))
+    assert part("train") == [("b", "r", "a")]
+    with pytest.raises(KbzooError, match=r"there is no file 'grph\.csv'"):
+        ingest(corpus({"kbzoo.toml": settings.replace("graph", "grph")}))
+
+
+def test_documents_may_be_rows_of_a_table_or_texts_in_memory(corpus):
+    folder = corpus({"kb.tsv": [("Ada", "r", "Acme")], "docs/news.csv": "id,Text\nn1,Ada left.\n"})
+    frame = pd.DataFrame({"title": ["Ada"], "text": ["She founded Acme."]})
+    dataset = ingest(folder, documents=frame, workers=1)
+    assert dataset.table("sentences").select("document", "text").rows() == [
+        ("n1", "Ada left."),
+        ("documents:1", "She founded Acme."),
+    ]
+    assert dataset.summary["titled_documents"] == 1
+    assert ingest(kb=[("Ada", "r", "Acme")], documents="Ada founded Acme.", workers=1).summary["text_triples"]
+    with pytest.raises(KbzooError, match="Files go first"):
+        ingest(documents=["corpus/kb.tsv"])

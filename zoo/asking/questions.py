@@ -11,7 +11,8 @@ import polars as pl
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.path_syntax import PATH_PATTERN
 from kbzoo.src.ingest.readers.facts import SLOTS as FACT_SLOTS
-from kbzoo.src.ingest.readers.facts import facts_from_frame, read_facts
+from kbzoo.src.ingest.readers.facts import read_facts
+from kbzoo.src.ingest.readers.files import read_lines
 from kbzoo.src.zoo.asking.names import Names
 from kbzoo.src.zoo.run import Run
 
@@ -34,17 +35,11 @@ def slot_names(run: Run) -> tuple[Names, Names, Names]:
 
 
 def read_rows(source: Any, encoding: str = "utf-8", *, queries: bool = False) -> pl.DataFrame:
-    if isinstance(source, str | Path):
-        return read_facts(source, encoding=encoding, queries=queries)
-    return facts_from_frame(source, queries=queries)
+    return read_facts(source, encoding=encoding, queries=queries)
 
 
 def listed_names(file: Path, encoding: str) -> list[str]:
-    try:
-        text = file.read_text(encoding=encoding)
-    except (UnicodeError, LookupError) as error:
-        raise KbzooError(f"{file} is not {encoding} text: name its encoding with --encoding") from error
-    return [line for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    return [line.rstrip("\n") for line in read_lines(file, encoding) if line.strip()]
 
 
 def looked_up(run: Run, rows: pl.DataFrame) -> pl.DataFrame:

@@ -8,9 +8,11 @@ _NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
 
 
 def delimited(frame: pl.DataFrame, separator: str) -> str:
-    """CSV or TSV with a header. Text that a spreadsheet would run as a formula starts with `WORD_JOINER`."""
+    """CSV or TSV with a header. Text that a spreadsheet would run as a formula, or that `ingest`
+    would take for a comment, starts with `WORD_JOINER`.
+    """
     text = pl.col(pl.String)
-    formula = text.str.contains(r"^\s*[=+\-@]") & ~text.str.contains(_NUMBER)
+    formula = text.str.contains(r"^\s*[=+\-@#]") & ~text.str.contains(_NUMBER)
     guarded = frame.with_columns(pl.when(formula).then(WORD_JOINER + text).otherwise(text).name.keep())
     if separator != "\t":
         return guarded.write_csv(separator=separator, float_precision=4)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.readers.names import names_from_frame, read_names
+from kbzoo.src.ingest.readers.names import TYPES, read_names
 from kbzoo.src.ingest.readers.paths import read_paths
 
 NAMES = [("007", 'Jim "Big" Thorpe'), ("7", "Paris, Texas"), ("007", "NA")]
@@ -18,17 +18,22 @@ PATH = "[XXX]:<-nsubj>:founded:<dobj>:[YYY]"
         ("names.csv", 'Label,ID\n"Jim ""Big"" Thorpe",007\n"Paris, Texas",7\nNA,007\n'),
         ("names.csv", '007;Jim "Big" Thorpe\n7;Paris, Texas\n007;NA\n'),
         ("names.csv", 'id;name;aliases\n007;Jim "Big" Thorpe;NA\n7;Paris, Texas;\n'),
+        ("names.txt", '007\tJim "Big" Thorpe\tNA\n7\t"Paris, Texas"\n'),
+        (
+            "names.tsv",
+            '?item\t?itemLabel\n<007>\t"NA"@de\n<007>\t"Jim \\"Big\\" Thorpe"@en\n<7>\t"Paris, Texas"',
+        ),
         ("names.jsonl", '{"id":"007","name":"Jim \\"Big\\" Thorpe","aliases":["NA"]}\n[7,"Paris, Texas"]'),
     ],
 )
 def test_names_keep_their_order_and_punctuation(tmp_path, name, content):
     (tmp_path / name).write_text(content)
-    assert read_names(tmp_path / name).rows() == NAMES
+    assert read_names(tmp_path / name).drop("field").rows() == NAMES
 
 
 def test_a_frame_may_list_aliases():
     frame = pd.DataFrame({"id": [1, 2], "label": ["one", "two"], "aliases": [["uno", "eins"], []]})
-    assert names_from_frame(frame).rows() == [("1", "one"), ("2", "two"), ("1", "uno"), ("1", "eins")]
+    assert read_names(frame).drop("field").rows() == [("1", "one"), ("2", "two"), ("1", "uno"), ("1", "eins")]
 
 
 def test_an_english_rdf_label_comes_before_others_and_aliases(tmp_path):
@@ -36,12 +41,32 @@ def test_an_english_rdf_label_comes_before_others_and_aliases(tmp_path):
         '<http://e/a> <http://www.w3.org/2004/02/skos/core#altLabel> "Minga" ;'
         '<http://www.w3.org/2000/01/rdf-schema#label> "Monaco"@it, "Munich"@en-GB .'
     )
-    assert read_names(tmp_path / "names.ttl")["name"].to_list() == ["Munich", "Monaco", "Minga"]
+    assert read_names(tmp_path / "names.ttl")["value"].to_list() == ["Munich", "Monaco", "Minga"]
+
+
+def test_nodes_give_aliases_types_and_descriptions():
+    rows = [("id", "category", "name", "description", "synonym"), ("a", "Drug|Salt", "x", "A | B.", "y|z")]
+    assert read_names(rows).drop("id").rows() == [
+        *[("name", name) for name in "xyz"],
+        ("type", "Drug"),
+        ("type", "Salt"),
+        ("description", "A | B."),
+    ]
+    assert read_names([("a", "Drug")], columns=TYPES).rows() == [("a", "type", "Drug")]
+
+
+@pytest.mark.parametrize(
+    "content", ["a\tAda\ten\nb\tBo\ten\nc\tCy\n", "a,Ada\nb,Paris, Texas\n", "Nr\tWort\n1\tAda\n2\tBo\n"]
+)
+def test_what_may_not_be_a_name_stops_the_reading(tmp_path, content):
+    (tmp_path / "names.txt").write_text(content)
+    with pytest.raises(KbzooError, match="would be read as"):
+        read_names(tmp_path / "names.txt")
 
 
 def test_a_file_with_no_names_is_refused(tmp_path):
     (tmp_path / "names.tsv").write_text("a\nb\n")
-    with pytest.raises(KbzooError, match="line 1: no name"):
+    with pytest.raises(KbzooError, match="no row has a name"):
         read_names(tmp_path / "names.tsv")
 
 
