@@ -31,16 +31,15 @@ def check_first_row(layout: Layout) -> None:
     rows = layout.sample.select("subject", "relation", "object").drop_nulls()
     once = pl.concat([rows["subject"], rows["object"]]).is_unique()
     lone = rows["relation"].is_unique() & once[: rows.height] & once[rows.height :]
-    subject, relation, _ = rows.row(0)
+    first = rows.row(0)
     others = rows["subject"][1:]
     is_usual = 4 * lone[1:].sum() >= len(others) and (
-        not subject.islower() or others.str.contains(r"^\p{Ll}").any()
+        not first[0].islower() or others.str.contains(r"^\p{Ll}").any()
     )
-    # Headings are neither ids of the kind below them, such as Q42 or /m/0d, nor a name and then a verb.
-    stems = rows["subject"].str.extract(r"^([^\d/:]*[\d/:])").str.replace(r"\d", "0")
+    # Headings are not ids of the kind below them, such as Q42 or /m/0d. They seldom mix capitals and
+    # lower case as "Oslo in Norway" does, which decides where there are too few rows to tell more.
+    stems = rows["subject"].str.extract(r"^([^\d/:]*[\d/:]|[a-zA-Z]$)").str.replace(r"\d|^.$", "0")
     is_id = stems[0] is not None and stems.is_duplicated()[0]
-    is_sentence = rows.height < _FEW_ROWS and subject[0].isupper() and relation[0].islower()
-    if rows.row(0) == ("0", "1", "2") or (
-        len(others) > 1 and lone[0] and not (is_usual or is_id or is_sentence)
-    ):
+    is_sentence = rows.height < _FEW_ROWS and len({value[0].isupper() for value in first}) > 1
+    if first == ("0", "1", "2") or (len(others) > 1 and lone[0] and not (is_usual or is_id or is_sentence)):
         layout.stop(*UNLIKE)

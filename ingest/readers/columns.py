@@ -20,7 +20,7 @@ ENDS = {"subject": " ".join(s for s, _ in _ENDS), "object": " ".join(o for _, o 
 _RELATIONS = ("predicate", "relation", "relationship", "rel", "pred", "edge")
 RELATION = " ".join(word + end for end in ("", "id", "type", "name", "label") for word in _RELATIONS)
 VAGUE_RELATION = (
-    "property propertyid propertylabel prop attribute type label p r"  # these are also common ids
+    "property propertyid propertylabel prop attribute p r type label"  # these are also common ids
 )
 
 

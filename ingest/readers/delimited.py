@@ -15,6 +15,8 @@ BATCH = 100_000  # rows
 # Spreadsheets and pandas quote a value of a TSV file if it holds a comma, a semicolon or a quote.
 ESCAPED = r'^"[^",;]*(?:[,;]|"")(?:[^"]|"")*"$'
 _QUOTED = re.compile(r'(?<![^\n\t;,|]) *"(?:[^"]|"")*+" *(?![^\n\t;,|])')
+_QUOTED_CELL = re.compile(r'(?<![^\n\t])"(?:[^"\t\n]|"")*+"(?![^\n\t])')
+_ALL_QUOTED = re.compile(r"\0?(\t(\0|[-+.\d]*|true|false))+")
 
 
 def split_lines(
@@ -25,14 +27,16 @@ def split_lines(
     text = "".join(head)
     if re.match(r'\s*\{\s*"', text):
         raise KbzooError(f"{name} seems to be JSON Lines. If so, end its name in .jsonl")
-    masked = _QUOTED.sub("\0", text) if '"' in text else text
-    sample = list(islice((line for line in masked.split("\n") if line.strip() and line[:2] != "# "), 200))
+    # A quoted value becomes one null character. Quotes may span tabs and lines only if the lines are ragged.
+    masked = text
+    if '"' in text:
+        is_tsv = len(tabs := {line.count("\t") for line in head if line.strip()}) == 1 and min(tabs) >= 2
+        masked = (_QUOTED_CELL if is_tsv else _QUOTED).sub("\0", text)
+    sample = [line for line in masked.split("\n", 1000)[:1000] if line.strip() and line[:2] != "# "][:200]
     separator = _separator(sample, columns, is_csv)
     # In TSV a quote may be part of an id, unless all text is quoted or a quoted value spans cells.
-    all_quoted = all(
-        re.fullmatch(r"\0?(\t(\0|[-+.\w]*))+", line) and line.count("\0") > 1 for line in sample[-5:]
-    )
-    spans = any(masked.count(mark) < text.count(mark) for mark in "\t\n") and '"' not in masked
+    all_quoted = all(_ALL_QUOTED.fullmatch(line) and line.count("\0") > 1 for line in sample[1:] or sample)
+    spans = '"' not in masked and any(masked.count(mark) < text.count(mark) for mark in "\t\n")
     if separator == " " or (separator == "\t" and not (is_csv or all_quoted or spans)):
         return separator, _split_plainly(chain(head, lines), separator)
     return separator, batches(_quoted_rows(chain(head, lines), separator, name, "text" in columns.required))

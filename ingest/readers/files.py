@@ -122,16 +122,17 @@ def _encoding_of(block: bytes, given: str, name: str) -> str:
     lines = [line for line in block.splitlines() if not line.isascii()]
     valid = [line for line in lines if line.decode(errors="ignore").encode() == line]
     marked = block.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" not in block and 10 * len(valid) >= len(lines) and not marked:
+    is_unicode = marked or b"\0" in block
+    if not is_unicode and 10 * len(valid) >= len(lines):
         return "utf-8"
     if codecs.lookup(given).name != "utf-8" and not marked:
         return given
     import chardet
 
-    sample = block if marked or b"\0" in block else b"\n".join(lines)
+    sample = block if is_unicode else b"\n".join(lines)
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS.split())
     best = guesses[0]["encoding"] or "utf-8"
-    if sample is block:
+    if is_unicode:
         return best if best.lower().startswith("utf") else "utf-8"
     # A few accents suit many encodings. Windows-1252 is the commonest, so it wins a tie, and to rule it
     # out takes a wide margin.

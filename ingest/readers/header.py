@@ -24,7 +24,7 @@ def find_header(table: Table, columns: Columns, given: Mapping[str, str]) -> tup
         words = [key for i in found.values() if len(key := heading_key(cells[i])) > 1]  # letters are also ids
         is_full = sum(map(bool, cells)) >= columns.fewest and not cells[0].startswith("# ")
         is_header = columns.complete(found) and (len(words) > 1 or not above)
-        if is_full and not above:
+        if (is_full or len(words) > 1) and not above:
             is_numbering = _is_numbering(cells) and not all(value.isdecimal() for _, value in below)
             hinted = len(words) > 1 or not set(words).isdisjoint(RELATION.split()) or is_numbering
             is_header |= given.get("header") == "yes" or (hinted and below.isdisjoint(enumerate(cells)))

@@ -120,7 +120,7 @@ def test_odd_ids_and_line_numbers_hold_far_down_a_file(read, monkeypatch):
     numbers = "".join(f"{i}\t1\t{i + 1}\n" for i in range(5, 3005))
     assert read((numbers + table()).encode("cp1252"))[3000:] == FACTS
     with pytest.raises(KbzooError, match="line 3004: not utf-8"):
-        read((table() + numbers).encode() + table().encode("cp1252"))
+        read(("5\t1\té\n" * 3 + numbers).encode() + table().encode("cp1252"))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-32"])
@@ -352,7 +352,7 @@ def test_two_sheets_of_facts_are_refused_rather_than_one_lost(tmp_path):
             sheet = book.add_worksheet(name)
             sheet.write_row(0, 0, SLOTS)
             sheet.write_row(1, 0, FACTS[0])
-    with pytest.raises(KbzooError, match="sheets .'May', 'June'. each have"):
+    with pytest.raises(KbzooError, match=r"sheets .'May', 'June'. each have"):
         read_facts(tmp_path / "kb.xlsx")
 
 
