@@ -147,11 +147,13 @@ def _saved(documents: Any, file: Path) -> Path:
 def _name_entities(ids: pl.Series, inputs: Inputs) -> pl.DataFrame:
     listed = inputs.values_of("name", "names")
     if listed.height and ids.len() and not listed["id"].is_in(ids.implode()).any():
-        swapped = listed["name"].is_in(ids.implode()).any()
-        logger.warning(
-            "None of the names belongs to an entity: they have ids such as %r, and the facts such as %r%s",
-            *(listed["id"][0], ids[0], ". The columns seem swapped: the id comes first" if swapped else ""),
-        )
+        example = f"they have ids such as {listed['id'][0]!r}, and the facts such as {ids[0]!r}"
+        if listed["name"].is_in(ids.implode()).any():
+            raise KbzooError(
+                f"the columns of the names seem swapped: {example}. "
+                "Put the id first, or give --columns id=2,name=1"
+            )
+        logger.warning("None of the names belongs to an entity: %s", example)
     return with_names(ids, inputs.values_of("name", "names", "labels"))
 
 

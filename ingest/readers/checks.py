@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from kbzoo.src.ingest.readers.columns import VAGUE_RELATION
 from kbzoo.src.ingest.readers.layout import Layout
 
 UNLIKE = ("the first row is unlike the others", "header=yes if it is a header, or header=no")
@@ -29,17 +30,26 @@ def check_order(layout: Layout) -> None:
 def check_first_row(layout: Layout) -> None:
     """Stop if the first row shares no value with the others, in a table where that is unusual."""
     rows = layout.sample.select("subject", "relation", "object").drop_nulls()
+    first = rows.row(0)
     once = pl.concat([rows["subject"], rows["object"]]).is_unique()
     lone = rows["relation"].is_unique() & once[: rows.height] & once[rows.height :]
-    first = rows.row(0)
-    others = rows["subject"][1:]
-    is_usual = 4 * lone[1:].sum() >= len(others) and (
-        not first[0].islower() or others.str.contains(r"^\p{Ll}").any()
-    )
+    capitals = rows.select(pl.all().str.contains(r"^\p{Lu}"))
+    has_heading = any(len(first[i]) > 1 for i in layout.columns.find(first).values())
+    is_unusual = capitals.is_unique()[0] or (rows.height > 2 and 4 * lone[1:].sum() < rows.height - 1)
     # Headings are not ids of the kind below them, such as Q42 or /m/0d. They seldom mix capitals and
     # lower case as "Oslo in Norway" does, which decides where there are too few rows to tell more.
     stems = rows["subject"].str.extract(r"^([^\d/:]*[\d/:]|[a-zA-Z]$)").str.replace(r"\d|^.$", "0")
     is_id = stems[0] is not None and stems.is_duplicated()[0]
-    is_sentence = rows.height < _FEW_ROWS and len({value[0].isupper() for value in first}) > 1
-    if first == ("0", "1", "2") or (len(others) > 1 and lone[0] and not (is_usual or is_id or is_sentence)):
+    is_sentence = rows.height < _FEW_ROWS and len(set(capitals.row(0))) > 1
+    is_suspect = (
+        rows.height > 1 and lone[0] and not is_id and (has_heading or (is_unusual and not is_sentence))
+    )
+    if is_suspect or first == ("0", "1", "2"):
         layout.stop(*UNLIKE)
+
+
+def check_header(layout: Layout) -> None:
+    """Stop if the header could be a fact, as "Source type Target" is where `type` is also a relation."""
+    heading = layout.label(layout.positions["relation"])
+    if len(heading) > 1 and heading in VAGUE_RELATION.split() and heading in layout.sample["relation"]:
+        layout.stop("the header is like the rows below it", UNLIKE[1])

@@ -33,13 +33,14 @@ def split_lines(
         is_tsv = len(tabs := {line.count("\t") for line in head if line.strip()}) == 1 and min(tabs) >= 2
         masked = (_QUOTED_CELL if is_tsv else _QUOTED).sub("\0", text)
     sample = [line for line in masked.split("\n", 1000)[:1000] if line.strip() and line[:2] != "# "][:200]
-    separator = _separator(sample, columns, is_csv)
+    is_prose = "text" in columns.required  # then only the header tells what separates
+    separator = _separator(sample[:1] if is_prose else sample, columns, is_csv)
     # In TSV a quote may be part of an id, unless all text is quoted or a quoted value spans cells.
     all_quoted = all(_ALL_QUOTED.fullmatch(line) and line.count("\0") > 1 for line in sample[1:] or sample)
     spans = '"' not in masked and any(masked.count(mark) < text.count(mark) for mark in "\t\n")
     if separator == " " or (separator == "\t" and not (is_csv or all_quoted or spans)):
         return separator, _split_plainly(chain(head, lines), separator)
-    return separator, batches(_quoted_rows(chain(head, lines), separator, name, "text" in columns.required))
+    return separator, batches(_quoted_rows(chain(head, lines), separator, name, is_prose))
 
 
 def _separator(sample: Sequence[str], columns: Columns, is_csv: bool) -> str:
@@ -52,7 +53,12 @@ def _separator(sample: Sequence[str], columns: Columns, is_csv: bool) -> str:
     )
     if headed or (2 * counts[best] > len(sample) and not prose):
         return best
-    if not is_csv and not prose and all("\t" not in line and len(line.split()) <= 3 for line in sample):
+    if (
+        not is_csv
+        and not prose
+        and len(columns.required) > 1
+        and all("\t" not in line and len(line.split()) <= 3 for line in sample)
+    ):
         return " " if len(columns.required) == 3 or all(line.count(" ") == 1 for line in sample) else "\t"
     return best if counts[best] and not prose else "," if is_csv else "\t"
 

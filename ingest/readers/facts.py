@@ -58,8 +58,8 @@ def table_statements(
     if layout.sample.select(SLOTS).drop_nulls().height:
         if not layout.given.keys() & set(SLOTS) and len(FACTS.find(layout.header)) < 2:
             checks.check_order(layout)
-        if not layout.header and not table.typed and "header" not in layout.given:
-            checks.check_first_row(layout)
+        if not table.typed and "header" not in layout.given:
+            (checks.check_header if layout.header else checks.check_first_row)(layout)
     kept = []
     for batch in layout.batches():
         rows = batch.with_columns(false=verdicts.is_false(layout))

@@ -90,7 +90,7 @@ def read_lines(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator[
         if max(lengths) > max_line:
             number += 1 + lengths.index(max(lengths))
             raise KbzooError(f"{name}, line {number}: longer than the limit of {max_line:,} characters")
-        yield from (line + "\n" for line in lines)
+        yield from [line + "\n" for line in lines]
         number += len(lines)
     yield from filter(None, ["".join(pieces)])
 

@@ -23,15 +23,21 @@ def find_header(table: Table, columns: Columns, given: Mapping[str, str]) -> tup
         below = {cell for row in rest for cell in enumerate(row) if cell[1]}
         words = [key for i in found.values() if len(key := heading_key(cells[i])) > 1]  # letters are also ids
         is_full = sum(map(bool, cells)) >= columns.fewest and not cells[0].startswith("# ")
-        is_header = columns.complete(found) and (len(words) > 1 or not above)
+        is_vague = "relation" in found and heading_key(cells[found["relation"]]) not in RELATION.split()
+        is_header = columns.complete(found) and (not above or (len(words) > 1 and not is_vague))
         if (is_full or len(words) > 1) and not above:
             is_numbering = _is_numbering(cells) and not all(value.isdecimal() for _, value in below)
-            hinted = len(words) > 1 or not set(words).isdisjoint(RELATION.split()) or is_numbering
+            is_sparql = all(cell.startswith("?") and cell[1:] for cell in cells)
+            hinted = (
+                len(words) > 1 or bool({"id", *RELATION.split()} & set(words)) or is_numbering or is_sparql
+            )
             is_header |= given.get("header") == "yes" or (hinted and below.isdisjoint(enumerate(cells)))
         if is_header or (named - {"none"}) & {cell.casefold() for cell in cells}:
             # Unlike a title, data above a header shares values with the rest: two files were joined.
             joined = any(cell in below for _, row in above for cell in enumerate(row))
-            has_row_names = {len(row) for row in rest} == {len(cells) + 1} and _counts(rest)  # as R writes
+            # R writes row names first, and no heading above them.
+            is_wider = "relation" in found and {len(row) for row in rest} == {len(cells) + 1}
+            has_row_names = is_wider and _counts(rest)
             return above[0][0] if joined else line + 1, [""] * has_row_names + cells
         above += [(line, cells)] * is_full
     has_title = len(rows) > 1 and len(rows[0][1]) == 1 < len(rows[1][1]) and rows[1][0] > rows[0][0] + 1

@@ -114,7 +114,8 @@ class Layout:
 
     def _pick(self, batch: pl.DataFrame) -> pl.DataFrame:
         rows = batch.filter(pl.col("line") >= self.start)
-        if not self.table.typed and (marked := rows.filter(cell(0).str.contains("^ *(#|```)"))).height:
+        has_comments = not self.table.typed and "text" not in self.columns.required
+        if has_comments and (marked := rows.filter(cell(0).str.contains("^ *(#|```)"))).height:
             is_comment = cell(0).str.contains("^ *# ") | ~_filled_from(1)
             comments, kept = (marked.filter(test)["line"] for test in (is_comment, ~is_comment))
             rows = rows.filter(~pl.col("line").is_in(comments.implode()))
@@ -138,14 +139,20 @@ class Layout:
             ),
         }
         quote = "A value that holds the separator needs quotes"
-        if self.width:
+        if self.width and (rows["cells"].list.len() > self.width).any():
             faults[f"more than the {self.width} values of other rows. {quote}"] = _filled_from(self.width)
         if self.table.separator == "," and (self.width or 0) > len(required) > 1:
             # A row whose last column is empty has room for one value too many. ", " gives it away.
             spaced = pl.sum_horizontal(
                 cell(self.positions.get(c, 0) + 1).str.contains(r"^ \S") for c in required
             )
-            faults[f"a comma splits a value. {quote}"] = (spaced == 1) & ((spaced > 0).mean() <= 0.5)
+            is_split = (spaced == 1) & ((spaced > 0).mean() <= 0.5)
+            if "relation" in required and "subject_name" not in self.header:
+                # So does an object that is elsewhere a relation, except in what `discover` writes.
+                subject, relation, object_ = map(pl.col, required)
+                moved = object_.is_in(relation.implode()) & ~subject.is_in(relation.implode())
+                is_split |= moved & relation.is_unique() & object_.str.contains(r"\p{L}")
+            faults[f"a comma splits a value. {quote}"] = is_split
         for cause, is_faulty in faults.items():
             for line, cells in rows.filter(is_faulty).head(1).select("line", "cells").iter_rows():
                 raise KbzooError(f"{self.table.place} {line}: {cause}. Found {cells!r:.300}")

@@ -3,7 +3,9 @@
 import json
 import logging
 import re
+import sys
 from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,7 +16,7 @@ import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.columns import tidy
-from kbzoo.src.ingest.readers.files import open_bytes, stem_and_format
+from kbzoo.src.ingest.readers.files import open_bytes, read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
@@ -56,6 +58,7 @@ def read_rdf(path: Path) -> pl.DataFrame:
 
     schema = dict.fromkeys(("subject", "relation", "object", "language"), pl.String)
     batches = [pl.DataFrame(schema=schema)]
+    deque(read_lines(path, "latin-1", sys.maxsize), 0)  # only for its limit on empty lines
     with open_bytes(path) as stream:
         stream.read(len(BOM_UTF8) * stream.peek().startswith(BOM_UTF8))
         owl = "rdf" if re.match(rb"\s*<(\?xml|!|rdf:)", stream.peek()) else "ttl"
@@ -74,7 +77,8 @@ def read_rdf(path: Path) -> pl.DataFrame:
 def unwrap_terms(rows: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
     """`<iri>` and `"text"@en` as their values. `language` is as in `read_rdf`."""
     first, last = (pl.col(column) for column in (required[0], required[-1]))
-    literal = last.str.contains("^[\"']") & ~first.str.contains("^[\"']")
+    is_quoted = last.str.contains("^[\"']") & ~first.str.contains("^[\"']")
+    literal = is_quoted | (first.str.starts_with("<") & ~last.str.contains("^(<|_:)"))
     rows = rows.with_columns(language=pl.when(literal).then(last.str.extract(_TERM, 3).fill_null("en")))
     for column in rows.select(pl.col(pl.String).exclude("language")):
         inner = column.str.extract(_TERM, 1).fill_null(column.str.extract(_TERM, 2))

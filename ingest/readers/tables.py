@@ -38,6 +38,7 @@ class Table:
         self.typed = suffix in (".parquet", *_JSON)  # such a table has no titles or comments
         self.place = f"{self.name}, {'row' if suffix in ('.parquet', '.json', *sheets.SUFFIXES) else 'line'}"
         if not self.path:
+            source = source.collect() if isinstance(source, pl.LazyFrame) else source
             rows = self._frame(source) if hasattr(source, "columns") else self._records(self._items(source))
         elif suffix in (".parquet", *sheets.SUFFIXES):
             rows = self._binary(source, suffix, columns)
@@ -47,8 +48,7 @@ class Table:
             self.separator, rows = split_lines(
                 read_lines(source, encoding), columns, self.name, suffix == ".csv"
             )
-        filled = (batch.filter(pl.col("cells").list.join("").str.strip_chars(SPACES) != "") for batch in rows)
-        rows = (batch for batch in filled if batch.height)
+        rows = (batch for batch in map(_without_empty_rows, rows) if batch.height)
         self.first = next(rows, _NO_ROWS)
         self.batches = chain([self.first], rows)
         self.sample = [(line, _trimmed(cells)) for line, cells in self.first.head(200).iter_rows()]
@@ -77,13 +77,16 @@ class Table:
         return batches(iter(book.get(chosen, ())))
 
     def _frame(self, frame: Any) -> Iterator[pl.DataFrame]:
-        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        if not len(frame.columns):
+            return
         series = frame if isinstance(frame, pl.DataFrame) else (values for _, values in frame.items())
         cells = pl.DataFrame({str(i): _texts(values) for i, values in enumerate(series)})
         header = pl.DataFrame([list(map(str, frame.columns))], cells.schema, orient="row")
         yield pl.concat([header, cells]).select(cells=pl.concat_list(pl.all())).with_row_index("line")
 
     def _items(self, rows: Any) -> Iterable[tuple[int, Any]]:
+        if isinstance(rows, dict) and "bindings" in (rows.get("results") or ()):  # SPARQL results
+            rows = [{f"?{k}": _term(v) for k, v in row.items()} for row in rows["results"]["bindings"]]
         if not isinstance(rows, Iterable) or isinstance(rows, Mapping):
             raise KbzooError(
                 f"{self.name}: expected a file, a data frame or a list of rows, not {type(rows).__name__}"
@@ -125,9 +128,23 @@ class Table:
             raise KbzooError(f"{self.name}: {error}") from error
 
 
+def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
+    cells = batch["cells"]
+    if (cells.list.first().str.strip_chars(SPACES) != "").fill_null(False).all():  # the usual case, and quick
+        return batch
+    return batch.filter(cells.list.join("").str.strip_chars(SPACES) != "")
+
+
 def _trimmed(cells: Iterable[str | None]) -> list[str]:
     """The cells stripped, and without the empty ones at the end."""
     return "\0".join((cell or "").strip(SPACES) for cell in cells).rstrip("\0").split("\0")
+
+
+def _term(binding: Mapping[str, str]) -> str:
+    """A value of SPARQL's JSON results, as its TSV results write it."""
+    value = binding.get("value", "")
+    literal = f"{json.dumps(value, ensure_ascii=False)}@{binding.get('xml:lang', 'en')}"
+    return {"uri": f"<{value}>", "bnode": f"_:{value}"}.get(binding.get("type", ""), literal)
 
 
 def _texts(values: Any) -> pl.Series:

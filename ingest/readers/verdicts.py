@@ -12,7 +12,7 @@ _AFFIRMING = "(is)?(true|truth|correct|valid|accept(ed)?|approved|gold|holds|ver
 _NEGATING = "(is)?(negated|negation|negative|not|false|rejected|wrong|incorrect|refuted|retracted|deprecated)"
 _HARMLESS = ".*name|(is)?new.*|evidence|document|restates"  # such as `discover` writes
 _YES = {"1", "+1", "1.0", "true", "yes", "y", "t", "+", "✓", "✔", "wahr", "vrai", "ja", "oui"}
-_NO = {"0", "-1", "0.0", "-1.0", "false", "no", "n", "f", "✗", "✘", "falsch", "faux", "nein", "non"}
+_NO = {"0", "-1", "0.0", "-1.0", "false", "no", "n", "f", "-", "✗", "✘", "falsch", "faux", "nein", "non"}
 _TRUE = {"correct", "right", "accept", "accepted", "approved", "confirmed", "valid", "positive", "pos", "ok"}
 _FALSE = {
     "not",
@@ -37,9 +37,10 @@ def find_verdicts(layout: Layout) -> None:
         name = layout.label(position)
         key = heading_key(name)
         is_label = (key == "label" and values & _VERDICTS) or (not layout.header and values == {"1", "-1"})
+        is_label = is_label or (key in ("status", "review") and values <= _TRUE | _FALSE)
         negates = re.fullmatch(_NEGATING, key) or values <= {"not", "negated"}
         kind = "negated" if negates else "true" if is_label or re.fullmatch(_AFFIRMING, key) else None
-        is_boolean = values <= _VERDICTS and values & _NO and values != {"0"}
+        is_boolean = values <= _VERDICTS and values & _NO and values not in ({"0"}, {"-"})
         if kind and kind not in layout.positions:
             layout.positions[kind] = position
         elif kind or ((is_boolean or values & {*_FALSE, "false"}) and not re.fullmatch(_HARMLESS, key)):

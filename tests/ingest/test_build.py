@@ -268,3 +268,8 @@ def test_documents_may_be_rows_of_a_table_or_texts_in_memory(corpus):
     assert ingest(kb=[("Ada", "r", "Acme")], documents="Ada founded Acme.", workers=1).summary["text_triples"]
     with pytest.raises(KbzooError, match="Files go first"):
         ingest(documents=["corpus/kb.tsv"])
+
+
+def test_names_whose_columns_are_swapped_are_refused():
+    with pytest.raises(KbzooError, match="--columns id=2,name=1"):
+        ingest(kb=[("a", "r", "b")], names=[("Ada", "a")])

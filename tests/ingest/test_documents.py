@@ -121,3 +121,15 @@ def test_a_doc_bin_gives_each_sentence_its_own_tree(tmp_path):
     doc = Doc(Vocab(), words=["Ada", "sings", "Bo", "hums"], heads=[1, 1, 3, 3], deps=["nsubj", "ROOT"] * 2)
     (document,) = read(tmp_path, "a.spacy", DocBin(docs=[doc]).to_bytes())
     assert document.sentences[1][:2] == ("Bo hums", ([0, 3], [2, 7], [1, 1], ["nsubj", "ROOT"], []))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", b'Text\n# One; two\n"Three,\nfour"\n'),
+        ("a.tsv", b'n\ttext\n1\t# One; two\n2\t"Three,\nfour"\n'),
+    ],
+)
+def test_each_row_of_a_table_with_a_text_column_is_a_document(tmp_path, name, content):
+    found = [(document.id, document.text) for document in read(tmp_path, name, content)]
+    assert found == [(f"{name}:2", "# One; two"), (f"{name}:3", "Three,\nfour")]

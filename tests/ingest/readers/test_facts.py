@@ -171,6 +171,8 @@ FAULTS = [
     ("kb.csv", 's,p,o\na,size,"12\nb,in,c\nd,size,14"\n', "line 2: .*swallow the rows down to line 4"),
     ("kb.csv", "s,p,o,note\na,r,b,\nParis, Texas,in,US\n", "line 3: a comma splits a value"),
     ("kb.csv", "s,p,o,note\na,r,b,\nUS,has,Paris, Texas\n", "line 3: a comma splits a value"),
+    ("kb.csv", "s,p,o,note\na,in,b,\nParis,Texas,in,US\n", "line 3: a comma splits a value"),
+    ("kb.csv", "Source,type,Target\nAldi,type,Shop\n", "the header is like the rows below it"),
     ("kb.tsv", "Bo knows Al\n" + table(), "line 1: a value is missing"),
     ("kb.txt", "It rains, it pours, and it ends.\nWe sing, dance, and sleep.\n", "line 1: a value is miss"),
     ("kb.txt", '{"h": {"id": "a"}, "t": {"id": "b"}, "relation": "r"}', "seems to be JSON Lines"),
@@ -215,6 +217,7 @@ def test_an_export_reads_without_an_option(read, name):
 
 AMBIGUOUS = [
     (cities("place,lies,land"), "unlike the others", "header=yes"),
+    (cities("City,Lies,Target"), "unlike the others", "header=yes"),
     (cities("地点,关系,国家"), "unlike the others", "header=yes"),
     (cities("", "{0},{2},{1}"), "3 relations and only 1 objects", "subject=1,object=2,relation=3"),
     (cities("", "{1},{0},{2}"), "3 relations and only 1 subjects", "subject=2,relation=1,object=3"),
@@ -279,13 +282,19 @@ def test_a_row_marked_false_is_false(tmp_path, header, true, false):
         ("kb.tsv", f'?s\t?p\t?o\n<e:a>\t<e:r>\t<e:b>\n<e:a>\t<{RDFS}label>\t"A\\"da"@en\n'),
         ("kb.tsv", "node1\tlabel\tnode2\ne:a\te:r\te:b\ne:a\tlabel\t'A\\\"da'@en\n"),
         (
+            "kb.json",
+            '{"results": {"bindings": [{"s": {"type": "uri", "value": "e:a"}, "p": {"type": "uri", "value": "e:r"},'
+            '"o": {"type": "uri", "value": "e:b"}}, {"s": {"type": "uri", "value": "e:a"}, "p": {"type": "uri",'
+            '"value": "' + RDFS + 'label"}, "o": {"type": "literal", "value": "A\\"da"}}]}}',
+        ),
+        (
             "kb.owl",
             f'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="e:" xmlns:s="{RDFS}">'
             '<rdf:Description rdf:about="e:a" s:label="A&quot;da"><e:r rdf:resource="e:b"/></rdf:Description>'
             "</rdf:RDF>",
         ),
     ],
-    ids=["N-Quads", "OWL in Turtle", "SPARQL", "KGTK", "RDF/XML"],
+    ids=["N-Quads", "OWL in Turtle", "SPARQL", "KGTK", "SPARQL in JSON", "RDF/XML"],
 )
 def test_every_spelling_of_rdf_gives_the_same_facts_and_names(tmp_path, name, content):
     (tmp_path / name).write_text(content)
