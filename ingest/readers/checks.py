@@ -51,5 +51,6 @@ def check_first_row(layout: Layout) -> None:
 def check_header(layout: Layout) -> None:
     """Stop if the header could be a fact, as "Source type Target" is where `type` is also a relation."""
     heading = layout.label(layout.positions["relation"])
-    if len(heading) > 1 and heading in VAGUE_RELATION.split() and heading in layout.sample["relation"]:
+    is_vague = len(heading) > 1 and heading in VAGUE_RELATION.split() and not layout.has_terms
+    if is_vague and heading in layout.sample["relation"]:
         layout.stop("the header is like the rows below it", UNLIKE[1])

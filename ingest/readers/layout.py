@@ -94,12 +94,12 @@ class Layout:
                 + ", ".join(f"{c} {v or ''!r:.60}" for c, v in zip(required, values, strict=True))
             )
         if self.has_option or self.table.path:
-            way = "--columns" if self.has_option else f"`columns` in a {SETTINGS} beside it"
+            way = "--columns" if self.has_option else f"a {SETTINGS} beside it, whose `columns` has"
             choice = (
                 choice or ",".join(f"{column}=X" for column in required) + ", each X a heading or a number"
             )
             lines.append(f"Settle it with {way} {choice}.")
-        raise KbzooError("\n".join([*lines, f"A header of just {', '.join(required)} always works"]))
+        raise KbzooError("\n".join([*lines, f"Or give it a header of just {', '.join(required)}"]))
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """`line`, `cells` and the tidy columns of every row, which are null where a value is missing."""
