@@ -134,12 +134,12 @@ def _encoding_of(block: bytes, given: str, name: str) -> str:
     best = guesses[0]["encoding"] or "utf-8"
     if is_unicode:
         return best if best.lower().startswith("utf") else "utf-8"
-    # A few accents suit many encodings. Windows-1252 is the commonest, so it wins a tie, and to rule it
+    # A few accents suit many encodings. Windows-1252 is the commonest, so it wins a near tie, and to rule it
     # out takes a wide margin.
     scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
     western = scores.get("Windows-1252", 0) / (guesses[0]["confidence"] or 1)
-    found = "cp1252" if western > 0.85 else best
-    if 0.25 < western <= 0.85 and sample.decode(best, "replace") != sample.decode("cp1252", "replace"):
+    found = "cp1252" if western > 0.7 else best
+    if 0.25 < western <= 0.7 and sample.decode(best, "replace") != sample.decode("cp1252", "replace"):
         readings = " or ".join(f"{e} ({lines[0].decode(e, 'replace')!r:.80})" for e in ("cp1252", best))
         raise KbzooError(f"{name} is not UTF-8, and may be {readings}. {_REMEDY}")
     logger.warning("Read %s as %s, as in %.80r", name, found, lines[0].decode(found, "replace"))

@@ -27,7 +27,7 @@ def read_sheets(content: bytes, suffix: str) -> Iterator[tuple[str, list[tuple[i
         for name in book.sheet_names:
             rows = (
                 [_shown(value, None) for value in row]
-                for row in book.get_sheet_by_name(name).to_python(False)
+                for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
             )
             yield name, [(number, row) for number, row in enumerate(rows, 1) if any(row)]
 

@@ -7,6 +7,7 @@ import lzma
 import re
 import sys
 import unicodedata
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -353,6 +354,20 @@ def test_a_workbook_gives_the_sheet_with_the_header(tmp_path):
         for row, cells in enumerate([SLOTS, FACTS[0], ("007", "knows", 7), FACTS[2]], 3):
             sheet.write_row(row, 1, cells)
     assert read_facts(tmp_path / "kb.xlsx").rows() == FACTS
+
+
+def test_an_open_document_sheet_keeps_small_and_whole_numbers(tmp_path):
+    cells = "".join(
+        f'<table:table-cell office:value-type="float" office:value="{n}"/>' for n in (7, 1.5, 1e-12)
+    )
+    with zipfile.ZipFile(tmp_path / "kb.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<table:table table:name="A"><table:table-row>{cells}</table:table-row></table:table>',
+        )
+    assert read_facts(tmp_path / "kb.ods").rows() == [("7", "1.5", "1E-12")]
 
 
 def test_two_sheets_of_facts_are_refused_rather_than_one_lost(tmp_path):
