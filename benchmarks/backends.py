@@ -19,8 +19,10 @@ os.environ["KERAS_BACKEND"] = "jax" if FILE.exists() else "tensorflow"
 from keras import ops  # noqa: E402
 
 from benchmarks.measure import show  # noqa: E402
+from kbzoo.src.zoo.models.f import F  # noqa: E402
 from kbzoo.src.zoo.models.registry import SCORERS, make_scorer  # noqa: E402
-from kbzoo.src.zoo.models.scorer import Candidates, Pairs, Query, Scorer  # noqa: E402
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Rows, Scorer  # noqa: E402
+from kbzoo.src.zoo.settings import Settings  # noqa: E402
 from kbzoo.src.zoo.training import losses  # noqa: E402
 
 QUESTIONS, ANSWERS, NEGATIVES, DIMENSION, CONTEXTS = 128, 4, 256, 64, 8
@@ -36,15 +38,25 @@ def objective(scorer: Scorer, dtype: str, subject: Any, relation: Any, answers: 
     def uniform(*shape: int) -> Any:
         return ops.convert_to_tensor(rng.random(shape, np.float32))
 
-    pairs = Pairs(ops.convert_to_tensor(np.stack([row, row % ANSWERS], axis=1), "int32"), answers[:, 0])
-    rows = losses.Rows(
-        Query(subject, relation, uniform(QUESTIONS, CONTEXTS)),
-        Candidates(answers, uniform(QUESTIONS, ANSWERS, CONTEXTS), pairs),
-        Candidates(ops.cast(negatives, dtype), uniform(NEGATIVES, CONTEXTS), pairs._replace(vector=subject)),
+    # These stand in for the tables that CAKE and F look up, which need TensorFlow.
+    cells = ops.convert_to_tensor(np.stack([row, row % ANSWERS], axis=1), "int32")
+    asked = uniform(QUESTIONS, CONTEXTS)
+    if isinstance(scorer, F):
+        looked_up = {"answers": (cells, answers[:, 0]), "negatives": (cells, subject)}
+    else:
+        looked_up = {
+            "answers": (asked, uniform(QUESTIONS, ANSWERS, CONTEXTS)),
+            "negatives": (asked, uniform(NEGATIVES, CONTEXTS)),
+        }
+    scorer.look_up = lambda query, candidates: looked_up[candidates.ids]
+    rows = Rows(
+        Query(subject, relation),
+        Candidates(answers, "answers"),
+        Candidates(ops.cast(negatives, dtype), "negatives"),
     )
     weights, is_answer = uniform(QUESTIONS, ANSWERS), uniform(QUESTIONS, NEGATIVES) < 0.01
     if not getattr(scorer, "stretch", True):
-        return losses.appendix_loss(scorer, rows, weights, is_answer, 0.02)
+        return scorer.appendix_loss(rows, weights, is_answer, 0.02)
     loss = losses.softmax_loss(scorer, rows, weights, ops.ones_like(weights), is_answer, uniform(NEGATIVES))
     if scorer.interchangeable:
         loss += losses.relation_loss(scorer, rows, weights, ops.arange(QUESTIONS), relation)
@@ -68,7 +80,9 @@ def differentiate(function: Callable[..., Any], rows: list[np.ndarray]) -> list[
 
 def values(case: str, dtype: str) -> Iterator[tuple[str, np.ndarray]]:
     (model, stretch), rng = CASES[case], np.random.default_rng(0)
-    scorer = make_scorer(model, DIMENSION, contexts=CONTEXTS, stretch=stretch)
+    scorer = make_scorer(
+        Settings(model, "tuned" if stretch else "paper", dimension=DIMENSION), {"contexts": CONTEXTS}
+    )
     scorer.set_weights([rng.normal(0, 0.2, weight.shape) for weight in scorer.weights])
     shapes = (QUESTIONS, DIMENSION), (QUESTIONS, scorer.relation_width), (QUESTIONS, ANSWERS, DIMENSION)
     rows = [rng.normal(0, 0.2, shape).astype(np.float32) for shape in (*shapes, (NEGATIVES, DIMENSION))]

@@ -13,6 +13,7 @@ import polars as pl
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import SPLITS, Dataset
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.migrations.sizes import sizes_of_format_1
 from kbzoo.src.zoo.settings import Settings, Sizes
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from kbzoo.src.zoo.predictor import Predictor
 
 log = logging.getLogger("kbzoo")
-VERSION = 1
+VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
 _ARRAYS = ("observed", "term", "calibration")
@@ -38,7 +39,8 @@ class Run:
         self.record = storage.read_manifest(self.folder, "run", VERSION)
         try:
             self.settings = Settings(**self.record["settings"])
-            self.sizes = Sizes(**self.record["sizes"])
+            sizes = self.record["sizes"]
+            self.sizes = sizes_of_format_1(sizes) if self.record["version"] == 1 else Sizes(**sizes)
             self.name: str = self.record["name"]
         except (KeyError, TypeError) as error:
             raise self._edited(error) from error
@@ -93,11 +95,13 @@ class Run:
 
     @cached_property
     def model(self) -> "KnowledgeModel":
+        from kbzoo.src.zoo.migrations.weights import load_format_1
         from kbzoo.src.zoo.models.build import build_model
 
         try:
             model = build_model(self.settings, self.sizes)
-            model.load_weights(self.folder / "model.weights.h5")
+            load = load_format_1 if self.record["version"] == 1 else type(model).load_weights
+            load(model, self.folder / "model.weights.h5")
         except (ValueError, TypeError, AttributeError) as error:
             raise self._edited(error) from error
         return model

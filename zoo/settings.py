@@ -1,13 +1,15 @@
 """Everything that decides a fit. A run records the values it used."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from annotated_types import Ge, Gt, Lt, MultipleOf
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 from kbzoo.src.ingest.errors import KbzooError, did_you_mean
+
+MAX_TABLE = 130_000_000  # the most floats that a preset puts in one table
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,7 @@ class Sizes:
     entities: int
     relations: int
     words: int = 0  # rows of the path encoder's table
-    pairs: int = 0
-    contexts: int = 0
+    scorer: dict[str, int] = field(default_factory=dict)  # the sizes of the model's own tables
 
 
 Count = Annotated[int, Gt(0)]

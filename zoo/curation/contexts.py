@@ -4,8 +4,15 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.run import RunLike, open_run
+from kbzoo.src.zoo.models.cake import CAKE
+from kbzoo.src.zoo.models.sum import parts_of
+from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
+
+
+def cake_of(run: Run) -> CAKE | None:
+    """The run's CAKE, which may be part of a sum."""
+    return next((part for part in parts_of(run.model.scorer) if isinstance(part, CAKE)), None)
 
 
 def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:
@@ -15,11 +22,11 @@ def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:
     """
     check_top(top)
     run = open_run(run)
-    if not run.sizes.contexts:
+    if (model := cake_of(run)) is None:
         raise KbzooError(
             f"{run.folder} is a {run.settings.model} run, which has no contexts: fit one with --model cake"
         )
-    model, names = run.model, run.relations["name"]
+    names = run.relations["name"]
     mixtures = np.asarray(model.mixtures.all(), np.float64)
     weights = (mixtures / mixtures.sum(axis=1, keepdims=True)).mean(axis=0)
 

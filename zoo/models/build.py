@@ -13,8 +13,7 @@ from kbzoo.src.zoo.settings import Settings, Sizes
 def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> KnowledgeModel:
     """A model whose tables start at `scale`; the default, zero, is the quickest to load weights into."""
     set_xla_flags()
-    stretch = settings.preset == "tuned"
-    scorer = make_scorer(settings.model, settings.dimension, contexts=sizes.contexts, stretch=stretch)
+    scorer = make_scorer(settings, sizes.scorer)
     encoder: PathEncoder | None = None
     if settings.text == "basic":
         encoder = BasicEncoder(sizes.words, scorer.relation_width, scale)
@@ -26,7 +25,6 @@ def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> Knowled
         sizes.relations,
         reciprocal=settings.reciprocal,
         encoder=encoder,
-        pair_count=sizes.pairs,
         scale=scale,
     )
     first = np.zeros(1, np.int32)

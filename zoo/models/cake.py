@@ -1,18 +1,29 @@
-from typing import Any
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from kbzoo.src.zoo.models.scorer import (
     Candidates,
+    DistanceScorer,
+    Loss,
+    Prepared,
     Query,
+    Rows,
     Scorer,
+    Statistics,
     Tensor,
+    Triples,
     inner,
     serializable,
     squared_distance,
 )
+from kbzoo.src.zoo.settings import Settings
 
+UNIFORM_CONTEXTS = 32
 STRETCH, MODULATION = 5.0, 3.0  # constant factors, which let these weights grow as fast as they need to
 
 
@@ -20,16 +31,20 @@ STRETCH, MODULATION = 5.0, 3.0  # constant factors, which let these weights grow
 class CAKE(Scorer):
     """f(s, r, o) = −Σ_c p_c ‖x − (w_c · x) w_c‖² with x = s + r − o, after Chen et al. (2022).
 
-    Context c has the unit normal w_c and the weight p_c ∝ θ_c(s) φ_c(r) φ_c(o). That is a question's factor
+    Context c has the unit normal w_c and the weight p_c ∝ θ_c(s) φ_c(r) φ_c(o). That is a query's factor
     times a candidate's, so expanding the square scores all candidates by matrix products.
 
     With `stretch`, the subject is first scaled by its relation and its contexts, and p_c ∝ θ_c(s) φ_c(r):
     x = s ∘ g_r ∘ (1 + tanh(Σ_c p_c m_c) / 4) + r − o. Without it, rows are held inside the unit ball.
     """
 
+    loss_settings = ("kappa",)
+
     def __init__(self, dimension: int, contexts: int, stretch: bool = False, **kwargs: Any) -> None:
         super().__init__(dimension, **kwargs)
-        self.contexts, self.stretch, self.relation_vectors = contexts, stretch, 1 + stretch
+        self.contexts = contexts
+        self.stretch = stretch
+        self.relation_vectors = 1 + stretch
         self.normals = self.add_weight(
             (contexts, dimension), keras.initializers.RandomNormal(), name="normals"
         )
@@ -37,7 +52,19 @@ class CAKE(Scorer):
             self.modulations = self.add_weight((contexts, dimension), "zeros", name="modulations")
 
     def score(self, query: Query, candidates: Candidates) -> Tensor:
-        asked = query.context / ops.sum(query.context, axis=-1, keepdims=True)
+        return self._weighted(query, candidates, *self.look_up(query, candidates))
+
+    def look_up(self, query: Query, candidates: Candidates) -> tuple[Tensor, Tensor]:
+        """The query's and the candidates' factors of each context's weight. A path has no φ of its own."""
+        asked = self.mixtures.call(query.entity_ids)
+        if query.relation_ids is not None:
+            asked *= self.relation_topics.call(query.relation_ids)
+        return asked, self.entity_topics.all() if candidates.ids is None else self.entity_topics.call(
+            candidates.ids
+        )
+
+    def _weighted(self, query: Query, candidates: Candidates, asked: Tensor, offered: Tensor) -> Tensor:
+        asked = asked / ops.sum(asked, axis=-1, keepdims=True)
         if self.stretch:
             translation, gain = ops.split(query.relation, 2, axis=-1)
             # Bounded, or it would grow to undo the penalty on the rows.
@@ -47,7 +74,7 @@ class CAKE(Scorer):
             moved, objects = _in_ball(query.subject) + _in_ball(query.relation), _in_ball(candidates.vector)
         normals = ops.transpose(ops.normalize(self.normals))
         u, v = ops.matmul(moved, normals), ops.matmul(ops.cast(objects, moved.dtype), normals)
-        offered = ops.ones_like(v) if self.stretch else candidates.context
+        offered = ops.ones_like(v) if self.stretch else offered
         along = inner(  # Σ_c asked_c offered_c (u_c − v_c)²
             ops.concatenate([asked * u * u, -2 * asked * u, asked], axis=-1),
             ops.cast(ops.concatenate([offered, offered * v, offered * v * v], axis=-1), objects.dtype),
@@ -60,6 +87,65 @@ class CAKE(Scorer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "contexts": self.contexts, "stretch": self.stretch}
+
+    @classmethod
+    def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
+        if not data.alone:
+            return DistanceScorer.defaults(preset, data)
+        if preset.preset == "paper":
+            return {"l2": 0.0, "kappa": 0.02}
+        # The stretch multiplies the score, and so divides the penalty's effect.
+        return {
+            "self_negative": True,
+            "n3": round(8 * preset.n3, 3),
+            "learning_rate": preset.learning_rate / 2,
+        }
+
+    @classmethod
+    def prepare(cls, triples: Triples, settings: Settings) -> Prepared:
+        if settings.contexts == "uniform":
+            return Prepared({"contexts": UNIFORM_CONTEXTS}, {})
+        from kbzoo.src.zoo.models.cake_contexts import fit_contexts  # tomotopy is slow to import
+
+        fitted = fit_contexts(
+            triples.facts, triples.entity_count, triples.relation_count, settings.contexts, settings.seed
+        )
+        return Prepared({"contexts": fitted.mixtures.shape[1]}, fitted._asdict())
+
+    @classmethod
+    def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
+        return cls(settings.dimension, sizes.get("contexts", 1), stretch=settings.preset == "tuned")
+
+    def add_tables(self, entity_count: int, relation_count: int, scale: float) -> None:
+        from kbzoo.src.zoo.models.table import Table  # the formula itself also runs without TensorFlow
+
+        self.mixtures = Table(entity_count, self.contexts, trainable=False)  # θ_c(entity)
+        self.entity_topics = Table(entity_count, self.contexts, trainable=False)  # φ_c(entity)
+        self.relation_topics = Table(2 * relation_count, self.contexts, trainable=False)  # φ_c(r)
+        for table in (self.mixtures, self.entity_topics, self.relation_topics):
+            table.vectors.assign(np.ones(table.vectors.shape, np.float32))
+
+    def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for name in arrays.keys() & {"mixtures", "entity_topics", "relation_topics"}:
+            getattr(self, name).vectors.assign(arrays[name].astype(np.float32))
+
+    def own_loss(self, settings: Settings) -> Loss | None:
+        return None if settings.kappa is None else partial(self.appendix_loss, kappa=settings.kappa)
+
+    def appendix_loss(self, rows: Rows, weights: Tensor, is_answer: Tensor, kappa: float) -> Tensor:
+        """Σ_c [p_c(positive) d_c(positive) − (κ − p_c(negative)) d_c(negative)], averaged over negatives.
+
+        The score is −Σ_c p_c d_c, and with equal weights it is −Σ_c d_c / contexts.
+        """
+        query, answers, negatives = rows
+        unweighted = self._weighted(query, negatives, *map(ops.ones_like, self.look_up(query, negatives)))
+        negative = kappa * self.contexts * unweighted - self.score(query, negatives)
+        others = 1 - ops.cast(is_answer, negative.dtype)
+        mean = ops.sum(negative * others, axis=1) / ops.maximum(ops.sum(others, axis=1), 1)
+        return ops.sum(weights * (mean[:, None] - self.score(query, answers)))
+
+    def inherit(self, earlier: Self, entities: np.ndarray) -> None:
+        """Nothing carries over: its weights belong to contexts, and those are learned anew."""
 
 
 def _in_ball(rows: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The models by name."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 from kbzoo.src.zoo.models.cake import CAKE
@@ -9,10 +9,11 @@ from kbzoo.src.zoo.models.distmult import DistMult
 from kbzoo.src.zoo.models.e import E
 from kbzoo.src.zoo.models.f import F
 from kbzoo.src.zoo.models.rotate import RotatE
-from kbzoo.src.zoo.models.scorer import Scorer
+from kbzoo.src.zoo.models.scorer import Prepared, Scorer, Triples
 from kbzoo.src.zoo.models.sum import Sum
 from kbzoo.src.zoo.models.transe import TransE
 from kbzoo.src.zoo.models.transh import TransH
+from kbzoo.src.zoo.settings import Settings
 
 SCORERS: dict[str, type[Scorer]] = {
     "f": F,
@@ -41,8 +42,16 @@ def scorer_classes(model: str) -> list[type[Scorer]]:
         ) from None
 
 
-def make_scorer(model: str, dimension: int, **cake_options: Any) -> Scorer:
-    parts = [
-        cls(dimension, **(cake_options if issubclass(cls, CAKE) else {})) for cls in scorer_classes(model)
-    ]
+def make_scorer(settings: Settings, sizes: Mapping[str, int]) -> Scorer:
+    parts = [cls.from_settings(settings, sizes) for cls in scorer_classes(settings.model)]
     return parts[0] if len(parts) == 1 else Sum(parts)
+
+
+def prepare(triples: Triples, settings: Settings) -> Prepared:
+    """What the model, or all parts of a sum, work out before training."""
+    joined = Prepared({}, {})
+    for cls in dict.fromkeys(scorer_classes(settings.model)):
+        part = cls.prepare(triples, settings)
+        joined.sizes.update(part.sizes)
+        joined.arrays.update(part.arrays)
+    return joined

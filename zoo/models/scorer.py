@@ -1,34 +1,72 @@
-"""What a model is: one formula over gathered rows, for one candidate or many."""
+"""What a model is: one formula over gathered rows, and what it needs from a fit."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import keras
+import numpy as np
 from keras import ops
+
+from kbzoo.src.zoo.settings import Settings
 
 Tensor: TypeAlias = Any
 
 
 class Query(NamedTuple):
-    """The rows of B questions (subject, relation, ?)."""
+    """The rows of B queries (subject, relation, ?). The ids serve a scorer that has tables of its own."""
 
     subject: Tensor  # [B, dimension]
     relation: Tensor  # [B, relation_width]
-    context: Tensor = None  # [B, contexts]: the question's factor of each context's weight
-
-
-class Pairs(NamedTuple):
-    """The vectors of those H (question, candidate) pairs that have one."""
-
-    cells: Tensor  # [H, 2]: question, candidate
-    vector: Tensor  # [H, dimension]
+    entity_ids: Tensor = None  # [B]
+    relation_ids: Tensor = None  # [B] directed relations, or None where the relation is a dependency path
+    backward: Tensor = None  # [B]: whether the query asks for a fact's subject
+    training: bool = False
 
 
 class Candidates(NamedTuple):
-    """The rows of possible objects: `[M, ...]` shared by all questions, or `[B, M, ...]` for each its own."""
+    """The rows of possible objects: `[M, ...]` shared by all queries, or `[B, M, ...]` for each its own."""
 
     vector: Tensor
-    context: Tensor = None  # the candidate's factor of each context's weight
-    pairs: Pairs | None = None
+    ids: Tensor = None  # [M] or [B, M], or None for all entities
+
+
+class Rows(NamedTuple):
+    """Everything that one training batch is scored with."""
+
+    query: Query
+    answers: Candidates  # [B, A, ...]
+    negatives: Candidates  # [M, ...]
+
+
+# From the rows, the answers' `[B, A]` weights and a `[B, M]` mask of negatives that are answers, to a sum.
+Loss: TypeAlias = Callable[[Rows, Tensor, Tensor], Tensor]
+
+
+class Statistics(NamedTuple):
+    """What the presets know of a fit when they ask a model for its defaults."""
+
+    facts: int
+    text_triples: int
+    rows: float  # of all batches of one epoch
+    epochs: int  # what the preset would give without a time budget
+    sparse: bool
+    alone: bool  # whether the model is not part of a sum
+
+
+class Triples(NamedTuple):
+    """What a fit trains on, as `[n, 3]` row numbers."""
+
+    facts: np.ndarray
+    text: np.ndarray
+    entity_count: int
+    relation_count: int
+
+
+class Prepared(NamedTuple):
+    """What a model works out before training."""
+
+    sizes: dict[str, int]  # stored in the run, and given to `from_settings`
+    arrays: dict[str, np.ndarray]  # given to `fill_tables`
 
 
 def inner(query: Tensor, candidates: Tensor) -> Tensor:
@@ -46,14 +84,17 @@ def squared_distance(query: Tensor, candidates: Tensor) -> Tensor:
 
 
 class Scorer(keras.layers.Layer):
-    """Base of all models. Implement `score` and `invert`, or start from one of the subclasses below."""
+    """Base of all models. Implement `score` and `invert`, or start from one of the subclasses below.
+
+    The methods from `defaults` on are optional. A model uses them to declare what it needs from a fit.
+    """
 
     relation_vectors = 1  # how many vectors of `dimension` floats make a relation's row
     relation_scale: float | None = None  # of a relation's starting values, if not that of the other rows
-    uses_pairs = False
-    contexts = 0
     # f(s, r, o) = f(invert(s), o, r): relations can be ranked for a pair by one more matrix product.
     interchangeable = False
+    fixed_shapes = True  # whether `score` has the same shapes for every batch, so that XLA can compile it
+    loss_settings: tuple[str, ...] = ()  # those that select `own_loss`
 
     def __init__(self, dimension: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -82,6 +123,39 @@ class Scorer(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dimension": self.dimension}
 
+    @classmethod
+    def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
+        """The settings in which this model differs from the values that `preset` has for the data."""
+        return {}
+
+    @classmethod
+    def extra_rows(cls, fact_count: int, text_count: int) -> int:
+        """At most how many rows of `dimension` floats its own tables hold, for the check of memory."""
+        return 0
+
+    @classmethod
+    def prepare(cls, triples: Triples, settings: Settings) -> Prepared:
+        """Work out what its own tables need before training."""
+        return Prepared({}, {})
+
+    @classmethod
+    def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
+        return cls(settings.dimension)
+
+    def add_tables(self, entity_count: int, relation_count: int, scale: float) -> None:
+        """Make its own tables, which `score` looks up by the ids of the query and the candidates."""
+
+    def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take what `prepare` worked out."""
+
+    def own_loss(self, settings: Settings) -> Loss | None:
+        """A loss to train with in place of the softmax."""
+        return None
+
+    def inherit(self, earlier: Self, entities: np.ndarray) -> None:
+        """Start from an earlier run's scorer. `entities` has the new row of each of its entities, or -1."""
+        self.set_weights(earlier.get_weights())
+
 
 class DotProductScorer(Scorer):
     """f(s, r, o) = query(s, r) · o."""
@@ -101,6 +175,22 @@ class DistanceScorer(Scorer):
 
     def score(self, query: Query, candidates: Candidates) -> Tensor:
         return -squared_distance(self.query(query.subject, query.relation), candidates.vector)
+
+    @classmethod
+    def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
+        if preset.preset != "tuned":
+            return {}
+        chosen = {
+            "self_negative": True,
+            "n3": 0.0,
+            "learning_rate": 0.1 if data.facts > 50_000 else 0.05,
+            "relation_weight": min(preset.relation_weight, 0.2),
+        }
+        if not data.sparse:
+            # With no penalty they overfit, so more time must not make them wider or their schedule longer.
+            chosen["dimension"] = min(preset.dimension, 256)
+            chosen["epochs"] = min(max(5, round(700 * preset.batch_size / data.rows)), data.epochs)
+        return chosen
 
 
 serializable = keras.saving.register_keras_serializable(package="kbzoo")

@@ -1,7 +1,8 @@
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
@@ -14,8 +15,7 @@ class Sum(Scorer):
     def __init__(self, parts: Sequence[Scorer], **kwargs: Any) -> None:
         super().__init__(parts[0].dimension, **kwargs)
         self.parts = list(parts)
-        self.uses_pairs = any(part.uses_pairs for part in parts)
-        self.contexts = max(part.contexts for part in parts)
+        self.fixed_shapes = all(part.fixed_shapes for part in parts)
         self.built = True
 
     @property
@@ -35,9 +35,25 @@ class Sum(Scorer):
     def invert(self, relation: Tensor) -> Tensor:
         return ops.concatenate([part.invert(share) for part, share in self._shares(relation)], axis=-1)
 
+    def add_tables(self, entity_count: int, relation_count: int, scale: float) -> None:
+        for part in self.parts:
+            part.add_tables(entity_count, relation_count, scale)
+
+    def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for part in self.parts:
+            part.fill_tables(arrays)
+
+    def inherit(self, earlier: Self, entities: np.ndarray) -> None:
+        for part, source in zip(self.parts, earlier.parts, strict=True):
+            part.inherit(source, entities)
+
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "parts": keras.saving.serialize_keras_object(list(self.parts))}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Sum":
         return cls(**{**config, "parts": keras.saving.deserialize_keras_object(config["parts"])})
+
+
+def parts_of(scorer: Scorer) -> list[Scorer]:
+    return list(scorer.parts) if isinstance(scorer, Sum) else [scorer]

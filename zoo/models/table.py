@@ -1,6 +1,7 @@
-from typing import Any
+from typing import Any, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from kbzoo.src.zoo.models.scorer import Tensor, serializable
@@ -23,6 +24,12 @@ class Table(keras.layers.Layer):
         # Gathering from the variable itself gives row gradients, but makes TensorFlow copy the whole
         # table at each later `all()`. So only training does it.
         return tf.gather(self.vectors.value if training else self.all(), ids)
+
+    def inherit(self, earlier: Self, rows: np.ndarray) -> None:
+        """Copy each vector of `earlier` to the row that `rows` gives for it, unless that is -1."""
+        vectors = self.vectors.numpy()
+        vectors[rows[rows >= 0]] = earlier.vectors.numpy()[rows >= 0]
+        self.vectors.assign(vectors)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rows": self.rows, "width": self.width, "scale": self.scale}

@@ -2,6 +2,7 @@ from keras import ops
 
 from kbzoo.src.zoo.models.scorer import (
     Candidates,
+    DistanceScorer,
     Query,
     Scorer,
     Tensor,
@@ -16,6 +17,7 @@ class TransH(Scorer):
     """f(s, r, o) = −‖x − (w_r · x) w_r‖² with x = s + r − o and ‖w_r‖ = 1, from Wang et al. (2014)."""
 
     relation_vectors = 2
+    defaults = DistanceScorer.defaults
 
     def score(self, query: Query, candidates: Candidates) -> Tensor:
         translation, normal = ops.split(query.relation, 2, axis=-1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
-from kbzoo.src.zoo.curation.contexts import contexts
+from kbzoo.src.zoo.curation.contexts import cake_of, contexts
 from kbzoo.src.zoo.curation.discover import discover
 from kbzoo.src.zoo.curation.paths import paths
 from kbzoo.src.zoo.evaluation.evaluate import evaluate, judged_facts
@@ -85,7 +85,7 @@ def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
         "map": plots.entity_map(*layout) if layout else None,
         "mapped": len(layout.names) if layout else 0,
         "paths": paths(first, top=3).to_dicts() if first.dataset.summary["text_triples"] else [],
-        "contexts": {label: contexts(run).to_dicts() for label, run in runs.items() if run.sizes.contexts},
+        "contexts": {label: contexts(run).to_dicts() for label, run in runs.items() if cake_of(run)},
     }
 
 

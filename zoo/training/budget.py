@@ -1,5 +1,6 @@
 """What a fit will cost in memory, and how its time is shared out."""
 
+import dataclasses
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.evaluation import calibration
 from kbzoo.src.zoo.evidence import term
 from kbzoo.src.zoo.models.registry import make_scorer
+from kbzoo.src.zoo.models.sum import parts_of
 from kbzoo.src.zoo.settings import Settings
 
 COPIES = 6  # weights, Adagrad's sums, the validated copy, the best copy, and two in passing
@@ -18,11 +20,11 @@ BASE = 0.6e9  # bytes for batches, compiled code and ranking
 
 def check_memory(data: TrainingData, settings: Settings) -> None:
     """Refuse a model that cannot fit, with the largest dimension that would."""
-    scorer = make_scorer(settings.model, 2, contexts=1)
+    scorer = make_scorer(dataclasses.replace(settings, dimension=2), {})
     paths = len(data.paths) if settings.text == "basic" else 0
     rows = data.entity_count + (2 * data.relation_count + paths) * scorer.relation_width / 2
-    if scorer.uses_pairs:
-        rows += len(data.train) + len(data.text) * (settings.text != "none")
+    text_count = 0 if settings.text == "none" else len(data.text)
+    rows += sum(part.extra_rows(len(data.train), text_count) for part in parts_of(scorer))
     batch = min(settings.batch_size, 2 * len(data.train))
     per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
     fixed = BASE + 16 * batch * min(settings.negatives, data.entity_count)

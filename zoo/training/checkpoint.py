@@ -52,8 +52,13 @@ class Checkpoint(keras.callbacks.Callback):
     def restore(self, trainer: keras.Model) -> None:
         state = _state(self.file)
         with np.load(self.file, allow_pickle=False) as arrays:
-            for i, variable in enumerate(_variables(trainer)):
-                variable.assign(arrays[f"now{i}"])
+            try:
+                for i, variable in enumerate(_variables(trainer)):
+                    variable.assign(arrays[f"now{i}"])
+            except (KeyError, ValueError) as error:
+                raise KbzooError(
+                    f"the checkpoint {self.file} is of another model: fit without --resume"
+                ) from error
             self.validation.best = [arrays[f"best{i}"] for i in range(state["best"])]
         self.schedule.step, self.schedule.elapsed, self.schedule.progress = state["position"]
         self.validation.history, self.validation.losses = state["history"], state["losses"]

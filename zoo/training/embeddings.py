@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
-import polars as pl
 
 from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.facts import KnownAnswers, directed
 from kbzoo.src.zoo.models.build import build_model
-from kbzoo.src.zoo.models.cake import CAKE
 from kbzoo.src.zoo.models.optimizer import RowAdagrad
-from kbzoo.src.zoo.models.registry import scorer_classes
+from kbzoo.src.zoo.models.registry import prepare
+from kbzoo.src.zoo.models.scorer import Triples
 from kbzoo.src.zoo.ranking import Ranker
 from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
@@ -19,7 +18,6 @@ from kbzoo.src.zoo.training.callbacks import EpochLoss, Progress, Schedule, Vali
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
-UNIFORM_CONTEXTS = 32
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
 
@@ -30,31 +28,19 @@ class EmbeddingFit:
         self.data, self.settings, self.devices = data, settings, devices
         keras.utils.set_random_seed(settings.seed)
         self.batches = _batches(data, settings, devices.replicas)
-        classes = scorer_classes(settings.model)
-        pairs = _seen_pairs(data, settings) if any(cls.uses_pairs for cls in classes) else np.empty(0)
-        contexts, context_count = None, 0
-        if any(issubclass(cls, CAKE) for cls in classes):
-            context_count = UNIFORM_CONTEXTS
-            if settings.contexts != "uniform":
-                from kbzoo.src.zoo.training.contexts import fit_contexts
-
-                counts = data.entity_count, data.relation_count
-                contexts = fit_contexts(data.train, *counts, settings.contexts, settings.seed)
-                context_count = contexts.mixtures.shape[1]
+        text = data.text[:0] if settings.text == "none" else data.text
+        prepared = prepare(Triples(data.train, text, data.entity_count, data.relation_count), settings)
         words = (
             0 if settings.text == "none" else len(data.paths if settings.text == "basic" else data.words) + 2
         )
-        self.sizes = Sizes(data.entity_count, data.relation_count, words, len(pairs), context_count)
+        self.sizes = Sizes(data.entity_count, data.relation_count, words, prepared.sizes)
 
         with devices.scope():
             self.model = build_model(settings, self.sizes, settings.scale)
             # The loss is a mean over the facts' two directions.
             optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.train)))
             optimizer.build(self.model.trainable_weights)
-        if len(pairs):
-            self.model.pair_keys.fill(pairs)
-        if contexts:
-            self.model.set_contexts(*contexts)
+        self.model.scorer.fill_tables(prepared.arrays)
         self.trainer = Trainer(self.model, self._objective(), devices.strategy)
         self.trainer.compile(optimizer, jit_compile=False)
 
@@ -72,7 +58,7 @@ class EmbeddingFit:
             text_weight=settings.tau / (batches.text_share if settings.preset == "paper" else 1),
             n3=settings.n3,
             relation_weight=settings.relation_weight,
-            kappa=settings.kappa,
+            own_loss=self.model.scorer.own_loss(settings),
             product_dtype="bfloat16" if settings.mixed_precision else "float32",
         )
 
@@ -119,13 +105,3 @@ def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
         (data.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
     )
     return Batches(facts, text, sampler, settings.batch_size, settings.seed, replicas, settings.self_negative)
-
-
-def _seen_pairs(data: TrainingData, settings: Settings) -> np.ndarray:
-    triples = data.train if settings.text == "none" else np.concatenate([data.train, data.text])
-    return (
-        pl.Series(triples[:, 0].astype(np.int64) * data.entity_count + triples[:, 2])
-        .unique()
-        .sort()
-        .to_numpy()
-    )

@@ -9,10 +9,9 @@ import tensorflow as tf
 from keras import ops
 
 from kbzoo.src.zoo.models.model import KnowledgeModel
-from kbzoo.src.zoo.models.scorer import Candidates, Query, Tensor
+from kbzoo.src.zoo.models.scorer import Loss, Query, Rows, Tensor
 from kbzoo.src.zoo.training import losses
 from kbzoo.src.zoo.training.batches import Negatives, Questions
-from kbzoo.src.zoo.training.losses import Rows
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Objective:
     text_weight: float = 0.0
     n3: float = 0.0
     relation_weight: float = 0.0
-    kappa: float | None = None  # given, CAKE's appendix loss replaces the softmax
+    own_loss: Loss | None = None  # the model's, in place of the softmax
     product_dtype: str = "float32"  # of the questions × negatives product
 
 
@@ -36,9 +35,8 @@ class Trainer(keras.Model):
         super().__init__()
         self.strategy = strategy or tf.distribute.get_strategy()
         self.model, self.objective = model, objective
-        # The number of seen pairs differs from batch to batch, and XLA compiles for one shape.
         self.differentiate = tf.function(
-            self._differentiate, jit_compile=not model.scorer.uses_pairs, autograph=False
+            self._differentiate, jit_compile=model.scorer.fixed_shapes, autograph=False
         )
         self.built = True
 
@@ -52,13 +50,7 @@ class Trainer(keras.Model):
         negatives = negatives._replace(vector=ops.cast(negatives.vector, objective.product_dtype))
 
         def rows_of(questions: Questions, query: Query) -> Rows:
-            def with_pairs(candidates: Candidates, ids: Tensor) -> Candidates:
-                return candidates._replace(
-                    pairs=model.pair_rows(questions.entity, questions.backward, ids, True)
-                )
-
-            answers = with_pairs(model.candidates(questions.answers, True), questions.answers)
-            return Rows(query, answers, with_pairs(negatives, sample.ids))
+            return Rows(query, model.candidates(questions.answers, True), negatives)
 
         rows = rows_of(facts, model.query(facts.entity, facts.relation, True))
         loss, total = self._loss(facts, sample, rows)
@@ -82,12 +74,12 @@ class Trainer(keras.Model):
         is_answer = questions.answers[:, :1] == negatives.ids
         for slot in range(1, questions.answers.shape[1]):
             is_answer |= questions.answers[:, slot : slot + 1] == negatives.ids
-        if objective.kappa is None:
+        if objective.own_loss is None:
             loss = losses.softmax_loss(
                 scorer, rows, weights, questions.present, is_answer, negatives.log_expected
             )
         else:
-            loss = losses.appendix_loss(scorer, rows, weights, is_answer, objective.kappa)
+            loss = objective.own_loss(rows, weights, is_answer)
         return loss, loss + objective.n3 * losses.n3_penalty(scorer, rows, weights) if objective.n3 else loss
 
     def _differentiate(self, batch: dict[str, Any]) -> tuple[Tensor, list[Any]]:

@@ -12,7 +12,6 @@ from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import rows_in
 from kbzoo.src.zoo.facts import is_among
 from kbzoo.src.zoo.models.model import KnowledgeModel
-from kbzoo.src.zoo.models.table import Table
 from kbzoo.src.zoo.run import Run
 
 SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
@@ -62,16 +61,15 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
 
 
 def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Series) -> None:
-    """Copy into `model` the rows of the entities, relations, words and pairs that it shares with `earlier`."""
+    """Copy into `model` the weights that it shares with `earlier`, matching rows by name."""
     old = earlier.model
     entities = rows_in(earlier.entities["id"], dataset.column("entities", "id"))
     relations = rows_in(earlier.relations["id"], dataset.column("relations", "id"))
     if model.reciprocal:
         relations = np.append(relations, np.where(relations < 0, -1, relations + model.relation_count))
-    _copy(old.entities, model.entities, entities)
-    _copy(old.relations, model.relations, relations)
-    if not model.scorer.contexts:
-        model.scorer.set_weights(old.scorer.get_weights())
+    model.entities.inherit(old.entities, entities)
+    model.relations.inherit(old.relations, relations)
+    model.scorer.inherit(old.scorer, entities)
     if old.encoder is not None and model.encoder is not None:
         whole_paths = earlier.settings.text == "basic"
         names = (
@@ -80,22 +78,6 @@ def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Se
             else [earlier.words, words]
         )
         rows = rows_in(*names)
-        _copy(old.encoder.words, model.encoder.words, np.append([0, 1], np.where(rows < 0, -1, rows + 2)))
+        model.encoder.words.inherit(old.encoder.words, np.append([0, 1], np.where(rows < 0, -1, rows + 2)))
         for source, target in zip(old.encoder.dense_weights, model.encoder.dense_weights, strict=True):
             target.assign(source)
-    if model.scorer.uses_pairs:
-        subject, object = (
-            entities[end] for end in np.divmod(old.pair_keys.keys.numpy()[:-1], old.entity_count)
-        )
-        keys = np.where(
-            (subject < 0) | (object < 0), -1, subject.astype(np.int64) * model.entity_count + object
-        )
-        known = model.pair_keys.keys.numpy()
-        rows = np.searchsorted(known, keys)
-        _copy(old.pairs, model.pairs, np.where(known[rows] == keys, rows, -1))
-
-
-def _copy(source: Table, target: Table, rows: np.ndarray) -> None:
-    vectors = target.vectors.numpy()
-    vectors[rows[rows >= 0]] = source.vectors.numpy()[rows >= 0]
-    target.vectors.assign(vectors)

@@ -7,8 +7,7 @@ import tensorflow as tf
 
 import kbzoo
 from kbzoo.src.zoo.models.path_encoders import ConvEncoder
-from kbzoo.src.zoo.models.scorer import Candidates, Pairs, Query
-from kbzoo.src.zoo.training.losses import Rows, appendix_loss
+from kbzoo.src.zoo.models.scorer import Candidates, Query, Rows
 
 S, O_ = [1.0, 2.0], [3.0, -1.0]
 WORKED = {
@@ -43,8 +42,11 @@ def test_a_relation_can_be_the_candidate_where_the_scorer_says_so(name):
 
 
 def test_f_scores_seen_pairs_and_gives_the_rest_zero():
-    candidates = Candidates(tf.zeros((3, 2)), pairs=Pairs(tf.constant([[0, 1]]), rows([3.0, -1.0])))
-    assert kbzoo.F(2).score(Query(rows(S), rows([2.0, 5.0])), candidates).numpy().tolist() == [[0, 1, 0]]
+    model = kbzoo.KnowledgeModel(kbzoo.F(2, pair_count=1), 3, 1, reciprocal=False)
+    model.scorer.fill_tables({"pair_keys": np.array([0 * 3 + 1])})
+    model.scorer.pairs.vectors.assign([[3.0, -1.0]])
+    model.relations.vectors.assign([[2.0, 5.0]])
+    assert model.score(tf.constant([0, 1]), tf.constant([0, 1])).numpy().tolist() == [[0, 1, 0], [1, 0, 0]]
 
 
 @pytest.mark.parametrize("image_format", ["channels_last", "channels_first"])
@@ -84,12 +86,15 @@ class TestCake:
     def scorer(self):
         scorer = kbzoo.CAKE(6, 4)
         scorer.normals.assign(self.normals)
+        scorer.add_tables(6, 1, 0)  # entities 0 to 2 are the objects, and 3 to 5 the negatives
+        topics = np.concatenate([self.offered, self.offered_negative])
+        scorer.fill_tables({"mixtures": np.tile(self.asked, (2, 1)), "entity_topics": topics})
         return scorer
 
     def test_matrix_products_equal_the_plain_formula(self):
         fast = self.scorer().score(
-            Query(*map(np.float32, (self.subject, self.relation, self.asked))),
-            Candidates(*map(tf.constant, map(np.float32, (self.object, self.offered)))),
+            Query(np.float32(self.subject), np.float32(self.relation), tf.range(3)),
+            Candidates(rows(*self.object), tf.range(3)),
         )
         for i, j in np.ndindex(3, 3):
             p, d = self.plain(
@@ -116,11 +121,11 @@ class TestCake:
         s, r, o, n = variables = [tf.Variable(np.float32(value)) for value in values[:4]]
         with tf.GradientTape() as tape:
             batch = Rows(
-                Query(s, r, rows(self.asked[0])),
-                Candidates(o[:, None], rows(self.offered[:1])),
-                Candidates(n * 1, rows(self.offered_negative[0])),
+                Query(s, r, tf.constant([0])),
+                Candidates(o[:, None], tf.constant([[0]])),
+                Candidates(n * 1, tf.constant([3])),
             )
-            loss = appendix_loss(scorer, batch, rows([1.0]), tf.constant([[False]]), kappa)
+            loss = scorer.appendix_loss(batch, rows([1.0]), tf.constant([[False]]), kappa)
         assert float(loss) == pytest.approx(plain_loss(*values), abs=1e-5)
         for which, gradient in enumerate(tape.gradient(loss, [*variables, scorer.normals.value])):
             for index in np.ndindex(values[which].shape):

@@ -13,6 +13,10 @@ class Shifted(kbzoo.DotProductScorer):
     def query(self, subject, relation):
         return subject * relation + relation
 
+    @classmethod
+    def defaults(cls, preset, data):
+        return {"patience": 7, "epochs": 1}
+
 
 def test_a_users_scorer_trains_and_is_needed_to_open_its_run(clubs_dataset, tmp_path):
     kbzoo.register("shifted", Shifted)
@@ -21,6 +25,7 @@ def test_a_users_scorer_trains_and_is_needed_to_open_its_run(clubs_dataset, tmp_
             clubs_dataset, model="shifted", evidence=False, epochs=10, out=tmp_path / "run", export=False
         )
         assert kbzoo.evaluate(run)["mrr"] > 0.5
+        assert (run.settings.patience, run.settings.epochs) == (7, 10)
     finally:
         del SCORERS["shifted"]
     with pytest.raises(kbzoo.KbzooError, match=r"unknown model 'shifted'.*register"):
@@ -60,3 +65,20 @@ def test_a_model_can_be_compiled_and_fitted_as_any_keras_model():
     facts, labels = np.array([[0, 0, 1], [1, 0, 0], [1, 0, 2], [2, 0, 1]]), np.array([1, 0, 1, 0])
     model.fit(np.tile(facts, (400, 1)), np.tile(labels, 400), batch_size=4, verbose=0)
     assert (model.predict(facts, verbose=0) > 0).tolist() == [True, False, True, False]
+
+
+def test_entity_vectors_can_come_from_another_encoder():
+    class Digits(keras.layers.Layer):
+        def all(self):
+            return self.call(np.arange(100))
+
+        def call(self, ids, training=False):
+            return keras.ops.cast(keras.ops.stack([ids // 10, ids % 10], axis=-1), "float32")
+
+    model = kbzoo.KnowledgeModel(kbzoo.DistMult(2), 100, 1, entities=Digits())
+    model.relations.vectors.assign(np.ones((2, 2)))
+    assert (
+        model(np.array([[12, 0, 34]]))[0]
+        == model.score(np.array([12]), np.array([0]))[0, 34]
+        == 1 * 3 + 2 * 4
+    )

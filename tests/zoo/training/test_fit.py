@@ -10,7 +10,7 @@ import pytest
 
 import kbzoo
 from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.training.contexts import fit_contexts
+from kbzoo.src.zoo.models.cake_contexts import fit_contexts
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.warm_start import copy_dataset
 
@@ -76,6 +76,7 @@ def test_a_time_budget_runs_the_whole_schedule(clubs_dataset, tmp_path):
         ({"dimension": 7}, "dimension must be a multiple of 2"),
         ({"epochs": 0}, "epochs must be greater than 0"),
         ({"tau": float("nan")}, "tau must be a finite number"),
+        ({"kappa": 0.1}, "complex has no kappa"),
         ({"text": "con"}, "did you mean conv"),
         ({"model": "complx"}, "did you mean complex"),
         ({"strategy": "mirror"}, "did you mean mirrored"),
@@ -198,6 +199,15 @@ def test_a_fit_from_an_earlier_run_matches_by_name_and_holds_out_nothing_it_saw(
         old, now = (r.model.entities.vectors[r.entities["id"].index_of(name)] for r in (plain, run))
         np.testing.assert_allclose(now, old, atol=1e-6)
     assert kbzoo.evaluate(run)["mrr"] == pytest.approx(kbzoo.evaluate(plain)["mrr"], abs=0.02)
+
+
+def test_a_fit_from_a_run_of_f_keeps_the_vectors_of_its_pairs(clubs_dataset, make_dataset, clubs, tmp_path):
+    settings = QUICK | {"model": "f+cake", "contexts": "uniform", "epochs": 1}
+    first = kbzoo.fit(clubs_dataset, out=tmp_path / "first", **settings)
+    grown = make_dataset(kb=[("aaa", "city", "city1"), *clubs[120:]])
+    second = kbzoo.fit(grown, out=tmp_path / "second", start_from=first, learning_rate=1e-9, **settings)
+    old, new = (run.model.scorer.parts[0].pairs.vectors.numpy() for run in (first, second))
+    np.testing.assert_allclose(new[-len(old) :], old, atol=1e-6)  # the new entity's pair comes first
 
 
 def test_a_fact_that_moves_to_train_takes_its_mirror_along(make_dataset, tmp_path):
