@@ -25,7 +25,7 @@ from kbzoo.src.zoo.models.scorer import Candidates, Query, Rows, Scorer  # noqa:
 from kbzoo.src.zoo.settings import Settings  # noqa: E402
 from kbzoo.src.zoo.training import losses  # noqa: E402
 
-QUESTIONS, ANSWERS, NEGATIVES, DIMENSION, CONTEXTS = 128, 4, 256, 64, 8
+QUERIES, ANSWERS, NEGATIVES, DIMENSION, CONTEXTS = 128, 4, 256, 64, 8
 CASES = {name: (name, True) for name in (*SCORERS, "e+distmult")} | {
     "cake, the appendix's loss": ("cake", False)
 }
@@ -33,19 +33,19 @@ CASES = {name: (name, True) for name in (*SCORERS, "e+distmult")} | {
 
 def objective(scorer: Scorer, dtype: str, subject: Any, relation: Any, answers: Any, negatives: Any) -> Any:
     """Every loss that the model trains with, on fixed contexts, pairs and masks."""
-    rng, row = np.random.default_rng(1), np.arange(QUESTIONS)
+    rng, row = np.random.default_rng(1), np.arange(QUERIES)
 
     def uniform(*shape: int) -> Any:
         return ops.convert_to_tensor(rng.random(shape, np.float32))
 
     # These stand in for the tables that CAKE and F look up, which need TensorFlow.
     cells = ops.convert_to_tensor(np.stack([row, row % ANSWERS], axis=1), "int32")
-    asked = uniform(QUESTIONS, CONTEXTS)
+    asked = uniform(QUERIES, CONTEXTS)
     if isinstance(scorer, F):
         looked_up = {"answers": (cells, answers[:, 0]), "negatives": (cells, subject)}
     else:
         looked_up = {
-            "answers": (asked, uniform(QUESTIONS, ANSWERS, CONTEXTS)),
+            "answers": (asked, uniform(QUERIES, ANSWERS, CONTEXTS)),
             "negatives": (asked, uniform(NEGATIVES, CONTEXTS)),
         }
     scorer.look_up = lambda query, candidates: looked_up[candidates.ids]
@@ -54,12 +54,12 @@ def objective(scorer: Scorer, dtype: str, subject: Any, relation: Any, answers: 
         Candidates(answers, "answers"),
         Candidates(ops.cast(negatives, dtype), "negatives"),
     )
-    weights, is_answer = uniform(QUESTIONS, ANSWERS), uniform(QUESTIONS, NEGATIVES) < 0.01
+    weights, is_answer = uniform(QUERIES, ANSWERS), uniform(QUERIES, NEGATIVES) < 0.01
     if not getattr(scorer, "stretch", True):
         return scorer.appendix_loss(rows, weights, is_answer, 0.02)
     loss = losses.softmax_loss(scorer, rows, weights, ops.ones_like(weights), is_answer, uniform(NEGATIVES))
     if scorer.interchangeable:
-        loss += losses.relation_loss(scorer, rows, weights, ops.arange(QUESTIONS), relation)
+        loss += losses.relation_loss(scorer, rows, weights, ops.arange(QUERIES), relation)
     return loss + 0.05 * losses.n3_penalty(scorer, rows, weights)
 
 
@@ -84,7 +84,7 @@ def values(case: str, dtype: str) -> Iterator[tuple[str, np.ndarray]]:
         Settings(model, "tuned" if stretch else "paper", dimension=DIMENSION), {"contexts": CONTEXTS}
     )
     scorer.set_weights([rng.normal(0, 0.2, weight.shape) for weight in scorer.weights])
-    shapes = (QUESTIONS, DIMENSION), (QUESTIONS, scorer.relation_width), (QUESTIONS, ANSWERS, DIMENSION)
+    shapes = (QUERIES, DIMENSION), (QUERIES, scorer.relation_width), (QUERIES, ANSWERS, DIMENSION)
     rows = [rng.normal(0, 0.2, shape).astype(np.float32) for shape in (*shapes, (NEGATIVES, DIMENSION))]
     for number, value in enumerate(differentiate(partial(objective, scorer, dtype), rows)):
         yield f"{case} {number}", np.asarray(value)

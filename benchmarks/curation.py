@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import polars as pl
 
 import kbzoo
@@ -17,6 +18,7 @@ from benchmarks.measure import DATA
 from kbzoo.src.ingest.dataset import SPLITS
 from kbzoo.src.ingest.readers.facts import SLOTS, read_facts
 from kbzoo.src.ingest.text.stage import TextOptions
+from kbzoo.src.ingest.vocabulary import number_facts, with_ids
 from kbzoo.src.zoo.run import Run
 
 TOP = 100
@@ -41,20 +43,23 @@ def among(facts: pl.DataFrame, others: pl.DataFrame) -> int:
 
 def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, int, float, float]]:
     """Each method's name, number of facts, precision and recall."""
-    from kbzoo.src.zoo.asking.statements import STATED, oriented, path_counts
-    from kbzoo.src.zoo.curation.extract import read_mentions
+    from kbzoo.src.zoo.extraction.statements import STATED
+    from kbzoo.src.zoo.graph import as_frame
+    from kbzoo.src.zoo.review.extract import read_documents
 
-    mentions, _ = read_mentions(run, [file], TextOptions())
-    pairs = pl.concat(
-        [mentions.select("subject", "object"), mentions.select(subject="object", object="subject")]
-    )
-    within_reach = len(kb.join(pairs, on=["subject", "object"], how="semi"))
+    assert run.extractor is not None
+    read, text = read_documents(run, [file], TextOptions()).text, run.extractor.text
+    found = read.occurrences.drop_nulls("sentence")
+    found = found.select("subject", "object", path=read.paths.gather(found["relation"]))
+    pairs = found.select("subject", relation=0, object="object").to_numpy()
+    ids = run.entities["id"], run.relations["id"]
+    within_reach = int(run.given.with_facts(pairs).links(number_facts(kb, *ids).to_numpy()).sum())
 
-    commonest = (
-        path_counts(run).drop_nulls().sort("facts", "relation", descending=True).unique("path", keep="first")
-    )
-    baseline = oriented(mentions.join(commonest, on="path"), run.sizes.relations)
-    baseline = baseline.with_columns(run.relations["id"].gather(baseline["relation"]).alias("relation"))
+    counts = text.counts(run.given).sort("facts", "relation", descending=True).unique("path", keep="first")
+    counts = counts.with_columns(pairs=text.pairs[counts["path"]], path=text.paths.gather(counts["path"]))
+    matched = found.join(counts, on="path")
+    facts = np.stack(run.given.as_facts(*matched.select(SLOTS).to_numpy().T), axis=1)
+    baseline = with_ids(as_frame(facts), *ids).hstack(matched.select("facts", "pairs"))
     options: dict[str, Any] = {"keep_known": True, "new_entities": False}
     methods = {
         "`extract`": kbzoo.extract(run, file, **options),
@@ -64,9 +69,9 @@ def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, i
             pl.col("facts") >= STATED * pl.col("pairs")
         ),
     }
-    for name, found in methods.items():
-        facts = found.select(SLOTS).unique()
-        yield name, len(facts), among(facts, kb) / len(facts), among(facts, kb) / within_reach
+    for name, proposed in methods.items():
+        distinct = proposed.select(SLOTS).unique()
+        yield name, len(distinct), among(distinct, kb) / len(distinct), among(distinct, kb) / within_reach
 
 
 @click.command(help=__doc__)

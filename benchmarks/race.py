@@ -32,11 +32,10 @@ print(time.perf_counter() - started)
 _RANK = """
 import sys, time, kbzoo
 kbzoo.evaluate
-from kbzoo.src.zoo.facts import KnownAnswers, directed
-from kbzoo.src.zoo.ranking import Ranker, rank_metrics
+from kbzoo.src.zoo.evaluation.ranks import Ranker, rank_metrics
 started, run = time.perf_counter(), kbzoo.open_run(sys.argv[1])
-ranker = Ranker(run.model.score, KnownAnswers(run.given, run.sizes.relations), run.sizes.entities)
-rank_metrics(ranker(directed(run.dataset.triples("test"), run.sizes.relations)))
+ranker = Ranker(run.model.score, run.given)
+rank_metrics(ranker(run.given.with_facts(run.dataset.triples("test")).queries()))
 print(time.perf_counter() - started)
 """
 Curve = list[tuple[float, float]]  # seconds, validation MRR

@@ -19,17 +19,19 @@ import tensorflow as tf
 from benchmarks.measure import ROOT
 from benchmarks.peers.referee import MARK
 from kbzoo.src.ingest.dataset import SPLITS, Dataset
-from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.evaluation.ranks import Ranker
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.complex import ComplEx
 from kbzoo.src.zoo.models.model import KnowledgeModel
-from kbzoo.src.zoo.ranking import Ranker
 
 
 def validation_mrr(model: KnowledgeModel, dataset: Dataset) -> float:
     """On all validation facts, both sides, filtered against all splits."""
-    known = KnownAnswers(np.concatenate([dataset.triples(split) for split in SPLITS]), model.relation_count)
-    questions = directed(dataset.triples("valid"), model.relation_count)
-    return float(np.mean(1 / Ranker(model.score, known, model.entity_count)(questions)))
+    facts = np.concatenate([dataset.triples(split) for split in SPLITS])
+    known = Graph(facts, model.entity_count, model.relation_count)
+    return float(
+        np.mean(1 / Ranker(model.score, known)(known.with_facts(dataset.triples("valid")).queries()))
+    )
 
 
 class Rival:

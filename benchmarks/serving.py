@@ -1,4 +1,4 @@
-"""Time top-10 questions to a run's SavedModel in a graph session, alone and in batches.
+"""Time top-10 queries to a run's SavedModel in a graph session, alone and in batches.
 
 Run it from the repository's root: python -m benchmarks.serving RUN
 """
@@ -33,17 +33,14 @@ def served_mrr(servable: "Servable", facts: pl.DataFrame) -> float:
     for signature, slot in (("predict_objects", "object"), ("predict_subjects", "subject")):
         for batch in facts.iter_slices(64):
             out = servable(signature, batch.to_dict(as_series=False))
-            for answer, ids, scores, known in zip(
-                batch[slot], out["ids"], out["scores"], out["known_ids"], strict=True
-            ):
-                (own,), true = scores[ids == answer.encode()], set(known)
-                rivals = scores[[id not in true for id in ids]]
-                ranks.append(1 + np.sum(rivals > own) + np.sum(rivals == own) / 2)
+            for answer, ids, known in zip(batch[slot], out["ids"], out["known_ids"], strict=True):
+                ahead = ids[: ids.tolist().index(answer.encode())]
+                ranks.append(1 + len(set(ahead) - set(known)))
     return float(np.mean(1 / np.array(ranks)))
 
 
 def call_seconds(servable: "Servable", facts: pl.DataFrame, size: int) -> np.ndarray:
-    """The time of each call with `size` questions, drawn anew for every call."""
+    """The time of each call with `size` queries, drawn anew for every call."""
     times: list[float] = []
     while sum(times[3:]) < SECONDS:
         batch = facts.sample(size, with_replacement=True, seed=len(times)).to_dict(as_series=False)
@@ -70,18 +67,18 @@ def main(folder: Path, inter_op: int, mrr: bool) -> None:
         config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=inter_op, use_per_session_threads=True)
         servable, facts = Servable(version, config), held_out(version)
     click.echo(f"{run.sizes.entities:,} entities, dimension {run.settings.dimension}, ", nl=False)
-    click.echo("with evidence" if run.predictor.evidence else "without evidence")
+    click.echo("with evidence" if run.pipeline.reranks else "without evidence")
     if mrr:
         click.echo(f"MRR of the SavedModel's answers  {served_mrr(servable, facts):.6f}")
         click.echo(f"MRR of evaluate                  {kbzoo.evaluate(run)['mrr']:.6f}")
         return
     median, slow = 1000 * np.percentile(call_seconds(servable, facts, 1), [50, 99])
-    click.echo(f"one question    {median:.2f} ms (median), {slow:.2f} ms (99th percentile)")
+    click.echo(f"one query    {median:.2f} ms (median), {slow:.2f} ms (99th percentile)")
     for size in BATCH_SIZES:
         with ThreadPoolExecutor(CLIENTS) as pool:
             clients = pool.map(call_seconds, [servable] * CLIENTS, [facts] * CLIENTS, [size] * CLIENTS)
             rate = sum(size / seconds.mean() for seconds in clients)
-        click.echo(f"batches of {size:<4} {rate:,.0f} questions/s")
+        click.echo(f"batches of {size:<4} {rate:,.0f} queries/s")
 
 
 if __name__ == "__main__":

@@ -24,8 +24,10 @@ import_tensorflow()
 
 import tensorflow as tf  # noqa: E402
 
-from kbzoo.src.zoo.data import TrainingData  # noqa: E402
+from kbzoo.src.zoo.extraction.text import Text  # noqa: E402
+from kbzoo.src.zoo.graph import Graph, as_frame  # noqa: E402
 from kbzoo.src.zoo.models.registry import SCORERS  # noqa: E402
+from kbzoo.src.zoo.training.data import TrainingData  # noqa: E402
 from kbzoo.src.zoo.training.devices import Devices  # noqa: E402
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit  # noqa: E402
 from kbzoo.src.zoo.training.presets import choose_settings  # noqa: E402
@@ -45,7 +47,7 @@ class Step:
 
     @property
     def operations(self) -> float:
-        """In the products of questions with negatives and with relations: one forward and two backward."""
+        """In the products of queries with negatives and with relations: one forward and two backward."""
         settings, batches = self.fit.settings, self.fit.batches
         columns = batches.sampler.count + bool(settings.relation_weight) * self.fit.model.relations.rows
         return 3 * 2 * batches.size * columns * settings.dimension
@@ -77,11 +79,14 @@ def compared(what: str, first: Step, second: Step) -> tuple[str, ...]:
     return what, f"{plain:.1f} ms", f"{other:.1f} ms", f"{other / plain:.2f}×"
 
 
+def ready_made(triples: np.ndarray, paths: pl.Series, entities: int) -> Text:
+    return Text(paths, as_frame(triples).with_columns(stance=pl.lit("states")), entities)
+
+
 def generated(entities: int) -> TrainingData:
     facts = generated_facts(2_000_000, entities)
-    return TrainingData(
-        entities, int(facts[:, 1].max()) + 1, facts, facts[:0], facts[:0], pl.Series(dtype=pl.String)
-    )
+    no_text = ready_made(facts[:0], pl.Series(dtype=pl.String), entities)
+    return TrainingData(Graph(facts, entities, int(facts[:, 1].max()) + 1), facts[:0], no_text)
 
 
 @click.command(help=__doc__)
@@ -99,8 +104,8 @@ def main(data: Path) -> None:
     )
 
     facts = graphs["fb15k-237"]
-    text, paths = generated_text(facts.train, len(facts.train), len(facts.train) // 2)
-    worded = dataclasses.replace(facts, text=text, paths=paths)
+    text, paths = generated_text(facts.graph.facts, len(facts.graph), len(facts.graph) // 2)
+    worded = dataclasses.replace(facts, text=ready_made(text, paths, facts.graph.entity_count))
     same = {"dimension": 128, "answers": 1, "negatives": 1024, "batch_size": 1024, "self_negative": False}
     rows = [
         compared("without text, and with `conv`", Step(facts), Step(worded, text="conv")),

@@ -1,7 +1,7 @@
 """Time every command, Python call and signature: python -m benchmarks.width CORPUS...
 
 Each corpus is ingested and fitted for one epoch with default settings otherwise. Commands are whole processes.
-Python calls are second calls, after the imports and on an open run. Signatures answer one question.
+Python calls are second calls, after the imports and on an open run. Signatures answer one query.
 """
 
 import tempfile

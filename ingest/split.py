@@ -18,7 +18,7 @@ from kbzoo.src.ingest.dataset import Dataset
 SHARE = 0.05
 MAX_HELD_OUT = 10_000  # expected facts in each part
 MIN_HELD_OUT = 3
-# A small KB validates on more than `SHARE`: probabilities need 30 facts, and a draw may fall short.
+# A small KB validates on more than `SHARE`, since a handful of facts could not choose the best weights.
 WANTED_VALID, MAX_VALID_SHARE = 45, 0.15
 TRAIN, VALID, TEST = 0, 1, 2
 SIDES = {"train": TRAIN, "valid": VALID, "test": TEST}

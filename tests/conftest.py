@@ -48,3 +48,19 @@ def clubs():
 @pytest.fixture(scope="session")
 def clubs_dataset(make_dataset, clubs):
     return make_dataset(train=clubs[120:], valid=clubs[:60], test=clubs[60:120])
+
+
+@pytest.fixture(scope="session")
+def make_data():
+    """Builds `TrainingData` from arrays of facts and of text triples, which have one path."""
+    kbzoo.fit  # noqa: B018  starts TensorFlow as a fit would
+    from kbzoo.src.zoo.extraction.text import Text
+    from kbzoo.src.zoo.graph import Graph, as_frame
+    from kbzoo.src.zoo.training.data import TrainingData
+
+    def make(facts, entity_count, relation_count, text=None):
+        occurrences = as_frame(facts[:0] if text is None else text).with_columns(stance=pl.lit("states"))
+        text = Text(pl.Series(["[XXX]:<appos>:[YYY]"]), occurrences, entity_count)
+        return TrainingData(Graph(facts, entity_count, relation_count), facts[:0], text)
+
+    return make

@@ -89,16 +89,40 @@ class Groups:
         return tf.math.unsorted_segment_sum(counts, found, tf.size(keys))
 
 
-def key(high: tf.Tensor, low: tf.Tensor, base: int) -> tf.Tensor:
-    return tf.cast(high, tf.int64) * base + tf.cast(low, tf.int64)
+def key(high: Any, low: Any) -> Any:
+    """One int64 for each pair of int32 values, from arrays or from tensors."""
+    if isinstance(high, np.ndarray):
+        return high.astype(np.int64) * 2**31 + low
+    return tf.cast(high, tf.int64) * 2**31 + tf.cast(low, tf.int64)
 
 
 class Lookup:
-    """A float for each of some sorted int64 keys, and 0 for any other."""
+    """A value, or a row of values, for each of some sorted int64 keys. Any other key gets zeros."""
 
     def __init__(self, sorted_keys: np.ndarray, values: np.ndarray) -> None:
-        self.keys, self.values = KeySet.of(sorted_keys), constant(values)
+        self.keys = KeySet.of(sorted_keys)
+        self.values = constant(values)
 
     def __call__(self, keys: tf.Tensor) -> tf.Tensor:
         found, ranks = self.keys.find(keys)
-        return tf.scatter_nd(found[:, None], tf.gather(read(self.values), ranks), tf.shape(keys))
+        shape = [tf.size(keys), *self.values.shape[1:]]
+        return tf.scatter_nd(found[:, None], tf.gather(read(self.values), ranks), shape)
+
+
+class MultiMap:
+    """The values that rows of (first, second, value) give to each (first, second)."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        keys = key(rows[:, 0], rows[:, 1])
+        order = stable_order(keys)
+        with tf.init_scope():  # it may be built on first use, while a function is being traced
+            self.groups = Groups(keys[order])
+            self.values = constant(rows[order, 2])
+
+    def cells(self, first: tf.Tensor, second: tf.Tensor, limit: int | None = None) -> tf.Tensor:
+        """`[H, 2]` positions in the batch and their values, in order, for indexing a matrix of scores."""
+        which, rows = self.groups.rows(key(first, second), limit)
+        return tf.stack([which, tf.gather(read(self.values), rows)], axis=1)
+
+    def counts(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return self.groups.sizes(key(first, second))

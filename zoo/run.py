@@ -17,15 +17,16 @@ from kbzoo.src.zoo.migrations.sizes import sizes_of_format_1
 from kbzoo.src.zoo.settings import Settings, Sizes
 
 if TYPE_CHECKING:
-    from kbzoo.src.zoo.evidence.reader import PathReader
+    from kbzoo.src.zoo.extraction.extractor import RelationExtractor
+    from kbzoo.src.zoo.graph import Graph
     from kbzoo.src.zoo.models.model import KnowledgeModel
-    from kbzoo.src.zoo.predictor import Predictor
+    from kbzoo.src.zoo.ranking.pipeline import Pipeline
 
 log = logging.getLogger("kbzoo")
 VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
-_ARRAYS = ("observed", "term", "calibration")
+_STATEMENTS, _READER = "statements.parquet", "path_reader.weights.h5"
 
 
 class Run:
@@ -80,9 +81,16 @@ class Run:
         return self.dataset.table("relations")
 
     @cached_property
-    def given(self) -> np.ndarray:
+    def graph(self) -> "Graph":
+        """The training facts."""
+        from kbzoo.src.zoo.graph import Graph
+
+        return Graph(self.dataset.triples("train"), self.sizes.entities, self.sizes.relations)
+
+    @cached_property
+    def given(self) -> "Graph":
         """Every fact that the user gave, held out or not."""
-        return np.concatenate([self.dataset.triples(split) for split in SPLITS])
+        return self.graph.with_facts(np.concatenate([self.dataset.triples(split) for split in SPLITS]))
 
     @cached_property
     def words(self) -> pl.Series:
@@ -107,21 +115,41 @@ class Run:
         return model
 
     @cached_property
-    def reader(self) -> "PathReader | None":
-        from kbzoo.src.zoo.evidence.reader import PathReader
+    def _fitted(self) -> Path:
+        """The folder with all that was fitted after the embeddings."""
+        if self.record["version"] == VERSION:
+            return self.folder
+        from kbzoo.src.zoo.training.migration import migrated
 
-        if "reader.weights.h5" not in self.record["files"]:
-            return None
-        reader = PathReader(len(self.words), self.sizes.relations)
-        reader.load_weights(self.folder / "reader.weights.h5")
-        return reader
+        return migrated(self)
 
     @cached_property
-    def predictor(self) -> "Predictor":
-        from kbzoo.src.zoo.predictor import assemble
+    def pipeline(self) -> "Pipeline":
+        from kbzoo.src.zoo.ranking.pipeline import Pipeline
 
-        arrays = (dict(np.load(self.folder / f"{name}.npz", allow_pickle=False)) for name in _ARRAYS)
-        return assemble(self.model, self.dataset.triples("train"), *arrays)
+        return Pipeline.load(
+            self._fitted / "pipeline", self.model, self.graph, *held_out_and_false(self.dataset, self.graph)
+        )
+
+    @property
+    def statements(self) -> pl.LazyFrame | None:
+        """What the run's own documents say, or None if it uses no text."""
+        file = self._fitted / _STATEMENTS
+        return pl.scan_parquet(file, glob=False) if file.exists() else None
+
+    @cached_property
+    def extractor(self) -> "RelationExtractor | None":
+        from kbzoo.src.zoo.extraction.extractor import RelationExtractor
+        from kbzoo.src.zoo.extraction.path_reader import PathReader
+        from kbzoo.src.zoo.extraction.text import Text
+
+        if self.statements is None:
+            return None
+        reader = None
+        if (self._fitted / _READER).exists():
+            reader = PathReader(len(self.words), self.sizes.relations)
+            reader.load_weights(self._fitted / _READER)
+        return RelationExtractor(Text.of(self.dataset), self.graph, reader, self.words)
 
 
 RunLike: TypeAlias = Run | str | Path | None
@@ -157,21 +185,35 @@ def open_run(run: RunLike = None) -> Run:
     return Run(folder)
 
 
+def held_out_and_false(dataset: Dataset, graph: "Graph") -> tuple["Graph", "Graph"]:
+    """The facts that are never proposed besides the training facts: the user's other true ones, and false ones."""
+    held_out = np.concatenate([dataset.triples(part) for part in ("valid", "test")])
+    false = np.concatenate(
+        [dataset.triples(part) for part in ("rejected", "valid_negatives", "test_negatives")]
+    )
+    return graph.with_facts(held_out), graph.with_facts(false)
+
+
+def write_pipeline(
+    folder: Path, pipeline: "Pipeline", extractor: "RelationExtractor | None", statements: pl.DataFrame | None
+) -> None:
+    pipeline.save(folder / "pipeline")
+    if statements is not None:
+        statements.write_parquet(folder / _STATEMENTS)
+    if extractor and extractor.reader is not None:
+        extractor.reader.save_weights(folder / _READER)
+
+
 def write_run(
     folder: Path,
-    predictor: "Predictor",
-    reader: "PathReader | None",
+    model: "KnowledgeModel",
     words: pl.Series,
     settings: Settings,
     sizes: Sizes,
     record: Mapping[str, Any],
 ) -> None:
-    """Finish `folder`, which already holds its dataset."""
-    predictor.model.save_weights(folder / "model.weights.h5")
-    if reader is not None:
-        reader.save_weights(folder / "reader.weights.h5")
+    """Finish `folder`, which already holds its dataset and its pipeline."""
+    model.save_weights(folder / "model.weights.h5")
     words.rename("word").to_frame().write_parquet(folder / "words.parquet")
-    for name in _ARRAYS:
-        np.savez(folder / f"{name}.npz", **getattr(predictor, name))
     described = {"settings": dataclasses.asdict(settings), "sizes": dataclasses.asdict(sizes)}
     storage.write_manifest(folder, "run", VERSION, {**record, **described})

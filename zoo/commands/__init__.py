@@ -2,8 +2,6 @@
 
 import click
 
-from kbzoo.src.zoo.commands.asking import predict_command, score_command
-from kbzoo.src.zoo.commands.curation import discover_command, extract_command
 from kbzoo.src.zoo.commands.evaluate import evaluate_command
 from kbzoo.src.zoo.commands.fit import fit_command
 from kbzoo.src.zoo.commands.inspection import (
@@ -12,6 +10,8 @@ from kbzoo.src.zoo.commands.inspection import (
     paths_command,
     report_command,
 )
+from kbzoo.src.zoo.commands.queries import predict_command, score_command
+from kbzoo.src.zoo.commands.review import discover_command, extract_command
 from kbzoo.src.zoo.commands.serving import export_command, serve_command
 from kbzoo.src.zoo.commands.tune import tune_command
 

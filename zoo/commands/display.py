@@ -55,5 +55,5 @@ def _evidence_line(record: Mapping[str, Any]) -> str:
 
 
 def note_if_uncalibrated(run: "Run") -> None:
-    if not run.predictor.calibration:
-        click.echo("The run had too few validation facts to give probabilities.", err=True)
+    if not run.pipeline.calibrator:
+        click.echo("The run had too few facts to give probabilities.", err=True)

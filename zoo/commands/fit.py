@@ -55,7 +55,7 @@ def _configured(file: Path | None) -> dict[str, Any]:
 @click.option("--out", type=PATH, help="[default: the next runs/<dataset>-<model>/<n>]")
 @click.option("--resume", is_flag=True, help="Go on with an unfinished fit.")
 @click.option("--from", "start_from", type=PATH, metavar="RUN", help="Start from an earlier run's weights.")
-@click.option("--all-facts", is_flag=True, help="Once validation has done its work, refit on every split.")
+@click.option("--all-facts", is_flag=True, help="Train on the validation and test facts too.")
 @click.option("--export/--no-export", default=True, help="Write a SavedModel under saved_models/.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, gpu or gpu:N.")
 @click.option("--strategy", type=click.Choice(["single", "mirrored", "multi-worker"]), default="single")

@@ -14,9 +14,7 @@ DECLINED = 3  # 1 is a mistake in the input, and 2 one in the options
 @click.command("export")
 @run_argument
 @click.option("--to", type=PATH, metavar="MODEL_DIR", help="[default: saved_models/<dataset>-<model>]")
-@click.option(
-    "--top", type=click.IntRange(min=1), default=10, show_default=True, help="Answers per question."
-)
+@click.option("--top", type=click.IntRange(min=1), default=10, show_default=True, help="Answers per query.")
 @click.option("--keep-known", is_flag=True, help="Also rank the facts that you gave.")
 @click.option("--if-better", is_flag=True, help=f"Exit with {DECLINED} unless it beats the highest version.")
 @json_option

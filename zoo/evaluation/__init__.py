@@ -1,1 +1,1 @@
-"""Ranking, classification and calibration."""
+"""Ranking metrics and triple classification."""

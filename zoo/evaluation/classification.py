@@ -35,12 +35,26 @@ def thresholds(valid: Labelled, relation_count: int) -> np.ndarray:
     return cuts
 
 
-def classification_metrics(judged: Labelled, cuts: np.ndarray) -> dict[str, float]:
-    said, true = judged.score > cuts[judged.relation], judged.true
+def classification_metrics(measured: Labelled, cuts: np.ndarray) -> dict[str, float]:
+    said, true = measured.score > cuts[measured.relation], measured.true
     positives, negatives = true.sum(), (~true).sum()
-    ranks = pl.Series(judged.score).rank().to_numpy()
+    ranks = pl.Series(measured.score).rank().to_numpy()
     return {
         "accuracy": float(np.mean(said == true)),
         "f1": float(2 * (said & true).sum() / (said.sum() + positives)),
         "auc": float((ranks[true].sum() - positives * (positives + 1) / 2) / (positives * negatives)),
     }
+
+
+def reliability(probabilities: np.ndarray, true: np.ndarray, bins: int = 10) -> np.ndarray:
+    """For each bin of probability that is not empty: its mean probability, its share of true facts, its size."""
+    which = np.minimum((probabilities * bins).astype(int), bins - 1)
+    size = np.bincount(which)
+    totals = np.stack([np.bincount(which, probabilities), np.bincount(which, true)], axis=1)[size > 0]
+    return np.column_stack([totals / size[size > 0, None], size[size > 0]])
+
+
+def calibration_error(probabilities: np.ndarray, true: np.ndarray) -> float:
+    """The expected calibration error: the gap between probability and truth, averaged over the bins' facts."""
+    said, found, size = reliability(probabilities, true).T
+    return float(np.average(np.abs(said - found), weights=size))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kbzoo.src.zoo.facts import is_among
+from kbzoo.src.zoo.graph import Graph
 
 ATTEMPTS = 8
 
 
-def corruptions(facts: np.ndarray, train: np.ndarray, true: np.ndarray, seed: int) -> np.ndarray:
+def corruptions(facts: np.ndarray, train: np.ndarray, true: Graph, seed: int) -> np.ndarray:
     """For each fact, one not among `true` whose subject or object is another that the relation has in `train`.
 
     A fact for which none turns up gets none.
@@ -20,5 +20,5 @@ def corruptions(facts: np.ndarray, train: np.ndarray, true: np.ndarray, seed: in
     donors = train[rng.integers(np.repeat(starts[usable], ATTEMPTS), np.repeat(ends[usable], ATTEMPTS))]
     rows, slots = np.arange(len(tries)), 2 * rng.integers(0, 2, len(tries))
     tries[rows, slots] = donors[rows, slots]
-    false = np.flatnonzero(~is_among(tries, true))
+    false = np.flatnonzero(~true.contains(tries))
     return tries[false[np.unique(false // ATTEMPTS, return_index=True)[1]]]

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.scorer import (
     Candidates,
     DistanceScorer,
@@ -16,7 +17,6 @@ from kbzoo.src.zoo.models.scorer import (
     Scorer,
     Statistics,
     Tensor,
-    Triples,
     inner,
     serializable,
     squared_distance,
@@ -102,14 +102,12 @@ class CAKE(Scorer):
         }
 
     @classmethod
-    def prepare(cls, triples: Triples, settings: Settings) -> Prepared:
+    def prepare(cls, graph: Graph, text: Graph, settings: Settings) -> Prepared:
         if settings.contexts == "uniform":
             return Prepared({"contexts": UNIFORM_CONTEXTS}, {})
         from kbzoo.src.zoo.models.cake_contexts import fit_contexts  # tomotopy is slow to import
 
-        fitted = fit_contexts(
-            triples.facts, triples.entity_count, triples.relation_count, settings.contexts, settings.seed
-        )
+        fitted = fit_contexts(graph, settings.contexts, settings.seed)
         return Prepared({"contexts": fitted.mixtures.shape[1]}, fitted._asdict())
 
     @classmethod

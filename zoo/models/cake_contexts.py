@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import tomotopy
 
-from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.graph import Graph
 
 MAX_DOCUMENT = 256  # facts; a hub's document is a sample
 TOKEN_VISITS = 4e7  # how long Gibbs sampling runs, within the bounds on sweeps below
@@ -19,15 +19,14 @@ class Contexts(NamedTuple):
     relation_topics: np.ndarray  # φ: [directed relations, contexts]; with the above, columns sum to 1
 
 
-def fit_contexts(
-    train: np.ndarray, entity_count: int, relation_count: int, count: int | str, seed: int
-) -> Contexts:
+def fit_contexts(graph: Graph, count: int | str, seed: int) -> Contexts:
     """LDA with `count` contexts, or HDP, which picks the count."""
-    questions = directed(train, relation_count)
-    questions = questions[np.random.default_rng(seed).permutation(len(questions))]
-    questions = questions[np.argsort(questions[:, 0], kind="stable")]
-    owners, starts = np.unique(questions[:, 0], return_index=True)  # tomotopy would skip empty documents
-    words = np.stack([questions[:, 2], entity_count + questions[:, 1]], axis=1)
+    entity_count, relation_count = graph.entity_count, graph.relation_count
+    queries = graph.queries()
+    queries = queries[np.random.default_rng(seed).permutation(len(queries))]
+    queries = queries[np.argsort(queries[:, 0], kind="stable")]
+    owners, starts = np.unique(queries[:, 0], return_index=True)  # tomotopy would skip empty documents
+    words = np.stack([queries[:, 2], entity_count + queries[:, 1]], axis=1)
     model = (
         tomotopy.HDPModel(initial_k=16, seed=seed)
         if count == "hdp"

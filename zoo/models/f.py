@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 from keras import ops
 
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.scorer import (
     Candidates,
     Prepared,
@@ -12,7 +13,6 @@ from kbzoo.src.zoo.models.scorer import (
     Scorer,
     Statistics,
     Tensor,
-    Triples,
     serializable,
 )
 from kbzoo.src.zoo.settings import MAX_TABLE, Settings
@@ -68,9 +68,9 @@ class F(Scorer):
         return fact_count + text_count
 
     @classmethod
-    def prepare(cls, triples: Triples, settings: Settings) -> Prepared:
-        seen = np.concatenate([triples.facts, triples.text])
-        keys = pl.Series(seen[:, 0].astype(np.int64) * triples.entity_count + seen[:, 2]).unique().sort()
+    def prepare(cls, graph: Graph, text: Graph, settings: Settings) -> Prepared:
+        seen = np.concatenate([graph.facts, text.facts])
+        keys = pl.Series(seen[:, 0].astype(np.int64) * graph.entity_count + seen[:, 2]).unique().sort()
         return Prepared({"pairs": len(keys)}, {"pair_keys": keys.to_numpy()})
 
     @classmethod

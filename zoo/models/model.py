@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from kbzoo.src.zoo.batching import repeated
 from kbzoo.src.zoo.models.entity_encoder import EntityEncoder
 from kbzoo.src.zoo.models.path_encoders import PathEncoder
 from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
@@ -85,6 +86,16 @@ class KnowledgeModel(keras.Model):
     ) -> Tensor:
         """`[B, M]` scores of the candidates `ids` (`[M]` or `[B, M]`; all entities by default)."""
         return self.scorer.score(self.query(entity, relation, training), self.candidates(ids, training))
+
+    def score_reversed(self, entity: Tensor, relation: Tensor, ids: Tensor) -> Tensor:
+        """`[B, M]` scores of each `entity` as the answer to queries that start from its `[B, M]` `ids`."""
+        if self.scorer.interchangeable:
+            query = self.query(entity, relation)
+            return self.scorer.score(
+                query._replace(relation=self.scorer.invert(query.relation)), self.candidates(ids)
+            )
+        answers = repeated(entity, ids)[:, None]
+        return tf.reshape(self.score(tf.reshape(ids, [-1]), repeated(relation, ids), answers), tf.shape(ids))
 
     def score_path(
         self, entity: Tensor, tokens: Tensor, backward: Tensor, ids: Tensor | None = None

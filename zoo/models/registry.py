@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from kbzoo.src.ingest.errors import KbzooError, did_you_mean
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.cake import CAKE
 from kbzoo.src.zoo.models.complex import ComplEx
 from kbzoo.src.zoo.models.distmult import DistMult
 from kbzoo.src.zoo.models.e import E
 from kbzoo.src.zoo.models.f import F
 from kbzoo.src.zoo.models.rotate import RotatE
-from kbzoo.src.zoo.models.scorer import Prepared, Scorer, Triples
+from kbzoo.src.zoo.models.scorer import Prepared, Scorer
 from kbzoo.src.zoo.models.sum import Sum
 from kbzoo.src.zoo.models.transe import TransE
 from kbzoo.src.zoo.models.transh import TransH
@@ -47,11 +48,11 @@ def make_scorer(settings: Settings, sizes: Mapping[str, int]) -> Scorer:
     return parts[0] if len(parts) == 1 else Sum(parts)
 
 
-def prepare(triples: Triples, settings: Settings) -> Prepared:
+def prepare(graph: Graph, text: Graph, settings: Settings) -> Prepared:
     """What the model, or all parts of a sum, work out before training."""
     joined = Prepared({}, {})
     for cls in dict.fromkeys(scorer_classes(settings.model)):
-        part = cls.prepare(triples, settings)
+        part = cls.prepare(graph, text, settings)
         joined.sizes.update(part.sizes)
         joined.arrays.update(part.arrays)
     return joined

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.settings import Settings
 
 Tensor: TypeAlias = Any
@@ -53,15 +54,6 @@ class Statistics(NamedTuple):
     alone: bool  # whether the model is not part of a sum
 
 
-class Triples(NamedTuple):
-    """What a fit trains on, as `[n, 3]` row numbers."""
-
-    facts: np.ndarray
-    text: np.ndarray
-    entity_count: int
-    relation_count: int
-
-
 class Prepared(NamedTuple):
     """What a model works out before training."""
 
@@ -74,6 +66,8 @@ def inner(query: Tensor, candidates: Tensor) -> Tensor:
     if len(candidates.shape) == 2:
         product = ops.einsum("bd,md->bm", ops.cast(query, candidates.dtype), candidates)
         return ops.cast(product, query.dtype)
+    if (candidates.shape[1] or 0) > 16:  # For a shortlist this is faster. For few, XLA fuses the other form.
+        return ops.matmul(candidates, query[..., None])[..., 0]
     return ops.sum(query[:, None] * candidates, axis=-1)
 
 
@@ -89,7 +83,7 @@ class Scorer(keras.layers.Layer):
     The methods from `defaults` on are optional. A model uses them to declare what it needs from a fit.
     """
 
-    relation_vectors = 1  # how many vectors of `dimension` floats make a relation's row
+    relation_vectors = 1  # how many vectors of `dimension` numbers make a relation's row
     relation_scale: float | None = None  # of a relation's starting values, if not that of the other rows
     # f(s, r, o) = f(invert(s), o, r): relations can be ranked for a pair by one more matrix product.
     interchangeable = False
@@ -130,11 +124,11 @@ class Scorer(keras.layers.Layer):
 
     @classmethod
     def extra_rows(cls, fact_count: int, text_count: int) -> int:
-        """At most how many rows of `dimension` floats its own tables hold, for the check of memory."""
+        """At most how many rows of `dimension` numbers its own tables hold, for the check of memory."""
         return 0
 
     @classmethod
-    def prepare(cls, triples: Triples, settings: Settings) -> Prepared:
+    def prepare(cls, graph: Graph, text: Graph, settings: Settings) -> Prepared:
         """Work out what its own tables need before training."""
         return Prepared({}, {})
 

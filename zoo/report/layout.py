@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 from sklearn.manifold import TSNE
 
-from kbzoo.src.zoo.asking.statements import numbered
-from kbzoo.src.zoo.curation.embeddings import entity_vectors, unit_length
-from kbzoo.src.zoo.facts import directed
+from kbzoo.src.zoo.graph import as_frame
+from kbzoo.src.zoo.inspection.embeddings import entity_vectors, unit_length
 from kbzoo.src.zoo.run import Run
 
 MAPPED = 600
@@ -18,12 +17,12 @@ MIN_MAPPED = 5
 class Layout(NamedTuple):
     points: np.ndarray  # [n, 2]
     names: list[str]
-    sorts: list[str]
+    types: list[str]
 
 
 def lay_out(run: Run) -> Layout | None:
-    """t-SNE of the entities with the most facts, most first. An entity's sort is its commonest relation."""
-    facts = numbered(directed(run.given, run.sizes.relations)).group_by("subject", "relation").len()
+    """t-SNE of the entities with the most facts, most first. An entity's type is its commonest relation."""
+    facts = as_frame(run.given.queries()).group_by("subject", "relation").len()
     facts = facts.with_columns(holders=pl.len().over("relation"))
     facts = facts.sort("len", "holders", "relation", descending=True)
     chosen = facts.group_by("subject").agg(pl.first("relation"), pl.sum("len"))
@@ -33,5 +32,5 @@ def lay_out(run: Run) -> Layout | None:
         return None
     points = TSNE(perplexity=min(30, len(chosen) / 4), max_iter=500, random_state=0).fit_transform(vectors)
     relations = run.relations["name"]
-    sorts = pl.concat([relations + " …", "… " + relations]).gather(chosen["relation"])
-    return Layout(points, run.entities["name"].gather(chosen["subject"]).to_list(), sorts.to_list())
+    types = pl.concat([relations + " …", "… " + relations]).gather(chosen["relation"])
+    return Layout(points, run.entities["name"].gather(chosen["subject"]).to_list(), types.to_list())

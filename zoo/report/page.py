@@ -7,15 +7,16 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from scipy.special import expit
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
-from kbzoo.src.zoo.curation.contexts import cake_of, contexts
-from kbzoo.src.zoo.curation.discover import discover
-from kbzoo.src.zoo.curation.paths import paths
-from kbzoo.src.zoo.evaluation.evaluate import evaluate, judged_facts
+from kbzoo.src.zoo.evaluation.evaluate import evaluate, labelled_facts
+from kbzoo.src.zoo.inspection.contexts import cake_of, contexts
+from kbzoo.src.zoo.inspection.paths import paths
 from kbzoo.src.zoo.report import plots
 from kbzoo.src.zoo.report.layout import lay_out
+from kbzoo.src.zoo.review.discover import discover
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 MARK = b'<meta name="generator" content="kbzoo report">'
@@ -68,11 +69,11 @@ def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
     first = next(iter(runs.values()))
     splits = {label: split for label, run in runs.items() if (split := _held_out(run))}
     metrics = {label: evaluate(runs[label], split=split) for label, split in splits.items()}
-    judged = {}
+    labelled = {}
     for label, split in splits.items():
-        if runs[label].predictor.calibration:
-            facts, probabilities, _ = judged_facts(runs[label], split)
-            judged[label] = probabilities, facts.true
+        if runs[label].pipeline.calibrator:
+            facts = labelled_facts(runs[label], split)
+            labelled[label] = expit(facts.score), facts.true
     layout = lay_out(first)
     return {
         "runs": runs,
@@ -81,7 +82,7 @@ def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
         "relations": _relations(runs, metrics),
         "facts": discover(first, top=top).to_dicts(),
         "curves": plots.learning_curves({label: run.record["history"] for label, run in runs.items()}),
-        "calibration": plots.calibration_plot(judged) if judged else None,
+        "calibration": plots.calibration_plot(labelled) if labelled else None,
         "map": plots.entity_map(*layout) if layout else None,
         "mapped": len(layout.names) if layout else 0,
         "paths": paths(first, top=3).to_dicts() if first.dataset.summary["text_triples"] else [],

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kbzoo.src.ingest.console import printable
+from kbzoo.src.zoo.evaluation.classification import reliability
 
-BINS = 10
 LABELS = 70  # the most names on the map
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
@@ -60,45 +60,34 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> str
     return _image(figure)
 
 
-def reliability(probabilities: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """For each bin of probability that is not empty: its mean probability, its share of true facts, its size."""
-    bins = np.minimum((probabilities * BINS).astype(int), BINS - 1)
-    return np.array(
-        [
-            (probabilities[bins == b].mean(), true[bins == b].mean(), (bins == b).sum())
-            for b in np.unique(bins)
-        ]
-    )
-
-
 @matplotlib.rc_context(_STYLE)
-def calibration_plot(judged: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
-    """`judged` holds each run's probabilities, and whether each fact is true."""
+def calibration_plot(labelled: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
+    """`labelled` holds each run's probabilities, and whether each fact is true."""
     figure = Figure(figsize=(3.3, 2.9))
     axes = figure.subplots()
-    for probabilities, true in judged.values():
+    for probabilities, true in labelled.values():
         said, found, size = reliability(probabilities, true).T
         (line,) = axes.plot(said, found, linewidth=1)
         axes.scatter(said, found, 8 + 120 * size / size.sum(), color=line.get_color())
-    if len(judged) > 1:
-        _legend(axes, list(axes.lines), list(judged))
+    if len(labelled) > 1:
+        _legend(axes, list(axes.lines), list(labelled))
     axes.plot([0, 1], [0, 1], color="0.6", linestyle=":")
     axes.set(xlabel="probability given", ylabel="share that is true")
     return _image(figure)
 
 
 @matplotlib.rc_context(_STYLE)
-def entity_map(points: np.ndarray, names: Sequence[str], sorts: Sequence[str]) -> str:
+def entity_map(points: np.ndarray, names: Sequence[str], types: Sequence[str]) -> str:
     """Earlier entities are named first, where there is room."""
     figure = Figure(figsize=(10, 5.2))
-    axes, sort_of = figure.subplots(), np.array(sorts)
-    labels, counts = np.unique(sort_of, return_counts=True)
+    axes, type_of = figure.subplots(), np.array(types)
+    labels, counts = np.unique(type_of, return_counts=True)
     commonest = labels[np.argsort(-counts, kind="stable")[:10]].tolist()
-    (x, y), rest = points.T, ~np.isin(sort_of, commonest)
+    (x, y), rest = points.T, ~np.isin(type_of, commonest)
     axes.scatter(x[rest], y[rest], s=12, color="0.85")
     groups = [
-        axes.scatter(x[sort_of == sort], y[sort_of == sort], s=14, alpha=0.65, linewidths=0)
-        for sort in commonest
+        axes.scatter(x[type_of == kind], y[type_of == kind], s=14, alpha=0.65, linewidths=0)
+        for kind in commonest
     ]
     places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     named: list[int] = []

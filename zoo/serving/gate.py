@@ -11,8 +11,8 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import number_facts, rows_in
-from kbzoo.src.zoo.facts import GONE, IDS, KnownAnswers, directed
-from kbzoo.src.zoo.ranking import Ranker, chunks
+from kbzoo.src.zoo.batching import GONE, IDS, queries_per_batch
+from kbzoo.src.zoo.evaluation.ranks import filtered_ranks
 from kbzoo.src.zoo.run import Run
 from kbzoo.src.zoo.serving.declined import Comparison, Declined
 from kbzoo.src.zoo.serving.provenance import named_facts, read_provenance
@@ -41,7 +41,7 @@ def require_better(run: Run, version: Path) -> None:
 
 
 def compare(run: Run, version: Path) -> Comparison:
-    """Both models answer the same questions among the entities they share, with the same answers filtered."""
+    """Both models answer the same queries among the entities they share, with the same answers filtered."""
     their_entities, theirs = read_provenance(version)
     ours = named_facts(run).collect()
     facts = _numbered(run, _fair_facts(ours, theirs, their_entities))
@@ -50,40 +50,30 @@ def compare(run: Run, version: Path) -> Comparison:
             f"that takes {MIN_FACTS} test facts whose names both know and that neither trained or "
             f"validated on, in either direction, and there are {len(facts)}"
         )
-    count = run.sizes.relations
-    questions = directed(np.random.default_rng(0).permutation(facts)[:MAX_FACTS], count)
-    known = KnownAnswers(np.unique(np.concatenate([run.given, _numbered(run, theirs)]), axis=0), count)
+    graph = run.graph
+    queries = graph.with_facts(np.random.default_rng(0).permutation(facts)[:MAX_FACTS]).queries()
+    known = graph.with_facts(np.concatenate([run.given.facts, _numbered(run, theirs)]))
     their_column = rows_in(run.entities["id"], their_entities)
-    scores, servable = tf.function(run.predictor.scores, [IDS, IDS], autograph=False), Servable(version)
-
-    # Both models' scores go through the ranker of `evaluate`, with the entities that only we know left out.
-    matrix = tf.Variable(tf.zeros([0, run.sizes.entities]), shape=[None, run.sizes.entities], trainable=False)
-    scored = tf.Variable(tf.zeros([0, 2], tf.int32), shape=[None, 2], trainable=False)
-
-    def looked_up(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
-        """The ranker asks in an order of its own, and each question once."""
-        same = tf.reduce_all(tf.stack([entity, relation], axis=1)[:, None] == scored.read_value(), axis=2)
-        return tf.gather(matrix.read_value(), tf.argmax(same, axis=1))
-
-    ranker = Ranker(looked_up, known, run.sizes.entities)
-
-    def ranked(chunk: np.ndarray, values: np.ndarray) -> np.ndarray:
-        matrix.assign(np.where(their_column >= 0, values, np.float32(GONE)))
-        scored.assign(chunk[:, :2])
-        return ranker(chunk)
+    our_scores = tf.function(run.pipeline.entity_scores, [IDS, IDS], autograph=False)
+    servable = Servable(version)
 
     ranks = []
-    for chunk in chunks(questions, max(run.sizes.entities, len(their_entities))):
-        entity, relation, _ = chunk.T
+    size = queries_per_batch(max(graph.entity_count, len(their_entities)))
+    for batch in np.array_split(queries, len(queries) // size + 1):
+        entity, relation, answer = batch.T
         asked = {
             "entity": run.entities["id"].gather(entity).to_list(),
-            "relation": run.relations["id"].gather(relation % count).to_list(),
-            "slot": np.where(relation < count, "object", "subject").tolist(),
+            "relation": run.relations["id"].gather(relation % graph.relation_count).to_list(),
+            "slot": np.where(graph.is_inverse(relation), "subject", "object").tolist(),
         }
         published = np.nan_to_num(servable("score_entities", asked)["scores"][:, their_column], nan=GONE)
-        ranks.append([ranked(chunk, scores(entity, relation).numpy()), ranked(chunk, published)])
+        cells = known.answers.cells(tf.constant(entity), tf.constant(relation))
+        both = (
+            tf.where(their_column >= 0, scores, GONE) for scores in (our_scores(entity, relation), published)
+        )
+        ranks.append([filtered_ranks(scores, tf.range(len(batch)), answer, cells) for scores in both])
     mrr, published_mrr = np.mean(1 / np.concatenate(ranks, axis=1), axis=1).tolist()
-    return Comparison(len(questions) // 2, mrr, published_mrr)
+    return Comparison(len(queries) // 2, mrr, published_mrr)
 
 
 def _fair_facts(ours: pl.DataFrame, theirs: pl.DataFrame, their_entities: pl.Series) -> pl.DataFrame:

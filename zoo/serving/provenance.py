@@ -47,7 +47,7 @@ def _at(values: pl.Series, column: str) -> pl.Expr:
 def _sentences(run: Run) -> pl.LazyFrame:
     """A row for each pair of entities in each sentence; none if the run did not use the text."""
     read, ids = run.dataset.scan("occurrences"), run.entities["id"]
-    if not run.settings.text_evidence and run.settings.text == "none":
+    if run.statements is None:
         read = read.clear()
     sentences = run.dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})
     path = _at(run.dataset.column("paths", "path"), "relation").alias("path")

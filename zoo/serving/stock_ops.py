@@ -23,7 +23,7 @@ _GROUPS = (
     "Sign Sin Softmax Softplus Sqrt Square Sub Tanh",
     # Reductions and comparisons
     "All Any Cumsum Max Mean Min Prod Sum UnsortedSegmentMax UnsortedSegmentSum "
-    "Equal Greater GreaterEqual IsFinite Less LessEqual LogicalAnd LogicalNot LogicalOr NotEqual",
+    "Equal Greater GreaterEqual IsFinite IsNan Less LessEqual LogicalAnd LogicalNot LogicalOr NotEqual",
     # Strings
     "StaticRegexFullMatch StaticRegexReplace StringJoin StringSplitV2 StringToHashBucketFast",
 )

@@ -14,7 +14,7 @@ FILE = Path(EXTRAS, "tf_serving_warmup_requests")
 
 def write_requests(run: Run, version: Path) -> None:
     """One request about a training fact for each signature that takes traffic."""
-    subject, relation, object = run.predictor.train[0].tolist()
+    subject, relation, object = run.graph.facts[0].tolist()
     ids = run.entities["id"]
     values = {"subject": ids[subject], "relation": run.relations["id"][relation], "object": ids[object]}
     values |= {"entity": ids[subject], "name": run.entities["name"][subject]}

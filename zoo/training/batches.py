@@ -1,17 +1,18 @@
 """Training batches. Each is a pure function of the seed and its step, so a fit can resume anywhere."""
 
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.facts import directed, question_keys
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import stable_order
 from kbzoo.src.zoo.stream import stream
 
 
-class Questions(NamedTuple):
+class Queries(NamedTuple):
     entity: tf.Tensor  # [B]
     relation: tf.Tensor  # [B] directed relations, or [B, L] tokens of paths
     backward: tf.Tensor  # [B]: the subject is asked for
@@ -25,38 +26,37 @@ class Negatives(NamedTuple):
     log_expected: tf.Tensor  # [M]: log of how often each is expected in a sample
 
 
-class QuestionRows:
-    """Triples as rows of one question and up to `width` of its answers, which share one softmax.
+class QueryRows:
+    """Triples as rows of one query and up to `width` of its answers, which share one softmax.
 
-    With `tokens`, relations are paths and batches hold their tokens. A question with n answers weighs
+    With `tokens`, relations are paths and batches hold their tokens. A query with n answers weighs
     each by n to the power −`damping`.
     """
 
     def __init__(
         self,
-        triples: np.ndarray,
-        relation_count: int,
+        graph: Graph,
         width: int,
         seed: int,
         tokens: np.ndarray | None = None,
         damping: float = 0.0,
     ) -> None:
-        questions = directed(triples, relation_count)
-        keys = question_keys(questions, relation_count)
+        queries = graph.queries()
+        keys = graph.query_keys(queries)
         order = np.random.default_rng(seed).permutation(len(keys))
         order = order[stable_order(keys[order])]
-        questions, position = questions[order], np.arange(len(keys))
+        queries, position = queries[order], np.arange(len(keys))
         first = np.maximum.accumulate(np.where(np.diff(keys[order], prepend=-1), position, 0))
         starts = np.flatnonzero((position - first) % width == 0)
         weights = np.bincount(first)[first] ** -float(damping)
         self.weights = tf.constant((weights / weights.mean())[starts, None], tf.float32)
         self.count, self.answer_count = len(starts), len(keys)
-        self.width, self.relation_count = width, relation_count
-        self.questions = tf.constant(questions)
+        self.width, self.relation_count = width, graph.relation_count
+        self.queries = tf.constant(queries)
         self.starts = tf.constant(np.append(starts, len(keys)), tf.int32)
         self.tokens = None if tokens is None else tf.constant(tokens)
 
-    def batch(self, step: tf.Tensor, size: int, seed: int, against_self: bool = False) -> Questions:
+    def batch(self, step: tf.Tensor, size: int, seed: int, against_self: bool = False) -> Queries:
         position = step * size + tf.range(size, dtype=tf.int64)
         seeds = tf.stack([position // self.count, tf.fill([size], tf.constant(seed, tf.int64))], axis=1)
         # The op permutes by the low bits of what it is given, so each pass gets a well-mixed seed.
@@ -66,12 +66,12 @@ class QuestionRows:
         )
         start, end = tf.gather(self.starts, row)[:, None], tf.gather(self.starts, row + 1)[:, None]
         slots = start + tf.range(self.width)
-        questions = tf.gather(self.questions, tf.where(slots < end, slots, start))
-        entity, relation = questions[:, 0, 0], questions[:, 0, 1]
+        queries = tf.gather(self.queries, tf.where(slots < end, slots, start))
+        entity, relation = queries[:, 0, 0], queries[:, 0, 1]
         backward = relation >= self.relation_count
         if self.tokens is not None:
             relation = tf.gather(self.tokens, relation % self.relation_count)
-        answers, present = questions[..., 2], tf.cast(slots < end, tf.float32)
+        answers, present = queries[..., 2], tf.cast(slots < end, tf.float32)
         weights = present * tf.gather(self.weights, row)
         if (
             against_self
@@ -79,7 +79,7 @@ class QuestionRows:
             rival = tf.cast(tf.reduce_all(answers != entity[:, None], axis=1, keepdims=True), tf.float32)
             answers, present = tf.concat([answers, entity[:, None]], 1), tf.concat([present, rival], 1)
             weights = tf.pad(weights, [[0, 0], [0, 1]])
-        return Questions(entity, relation, backward, answers, weights, present)
+        return Queries(entity, relation, backward, answers, weights, present)
 
 
 class NegativeSampler:
@@ -111,8 +111,8 @@ class Batches:
 
     def __init__(
         self,
-        facts: QuestionRows,
-        text: QuestionRows | None,
+        facts: QueryRows,
+        text: QueryRows | None,
         sampler: NegativeSampler,
         size: int,
         seed: int,
@@ -131,8 +131,14 @@ class Batches:
             self.text_size = math.ceil(min(text.count / batches, self.size / 2))
             self.text_share = self.text_size * batches / text.count
 
-    def batch(self, number: tf.Tensor) -> dict[str, Questions | Negatives]:
-        batch: dict[str, Questions | Negatives] = {
+    def of_other(self, facts: QueryRows) -> "Batches":
+        """Batches of the same shape, so that a compiled step serves them too, from other facts."""
+        other = copy.copy(self)
+        other.facts = facts
+        return other
+
+    def batch(self, number: tf.Tensor) -> dict[str, Queries | Negatives]:
+        batch: dict[str, Queries | Negatives] = {
             "facts": self.facts.batch(number, self.size, self.seed, self.against_self),
             "negatives": self.sampler.sample(number, self.seed),
         }

@@ -1,33 +1,34 @@
 """What a fit will cost in memory, and how its time is shared out."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.evaluation import calibration
-from kbzoo.src.zoo.evidence import term
 from kbzoo.src.zoo.models.registry import make_scorer
 from kbzoo.src.zoo.models.sum import parts_of
+from kbzoo.src.zoo.ranking.examples import most_facts
 from kbzoo.src.zoo.settings import Settings
+from kbzoo.src.zoo.training.data import TrainingData
+from kbzoo.src.zoo.training.folds import Fold
 
-COPIES = 6  # weights, Adagrad's sums, the validated copy, the best copy, and two in passing
+COPIES = 7  # weights, Adagrad's sums, the validated and the best copy, that without the fold, two in passing
 BASE = 0.6e9  # bytes for batches, compiled code and ranking
 
 
 def check_memory(data: TrainingData, settings: Settings) -> None:
     """Refuse a model that cannot fit, with the largest dimension that would."""
     scorer = make_scorer(dataclasses.replace(settings, dimension=2), {})
-    paths = len(data.paths) if settings.text == "basic" else 0
-    rows = data.entity_count + (2 * data.relation_count + paths) * scorer.relation_width / 2
-    text_count = 0 if settings.text == "none" else len(data.text)
-    rows += sum(part.extra_rows(len(data.train), text_count) for part in parts_of(scorer))
-    batch = min(settings.batch_size, 2 * len(data.train))
+    paths = len(data.text.paths) if settings.text == "basic" else 0
+    rows = data.graph.entity_count + (2 * data.graph.relation_count + paths) * scorer.relation_width / 2
+    text_count = 0 if settings.text == "none" else len(data.text.graph)
+    rows += sum(part.extra_rows(len(data.graph), text_count) for part in parts_of(scorer))
+    batch = min(settings.batch_size, 2 * len(data.graph))
     per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
-    fixed = BASE + 16 * batch * min(settings.negatives, data.entity_count)
+    fixed = BASE + 16 * batch * min(settings.negatives, data.graph.entity_count)
     needed, free = fixed + per_dimension * settings.dimension, _free_memory()
     if needed > free:
         fitting = int((free - fixed) / per_dimension) // 2 * 2
@@ -50,17 +51,20 @@ def _free_memory() -> float:
     return float(min(free))
 
 
-def calibration_effort(settings: Settings) -> float:
-    """Probabilities would take a large part of a budget of seconds, so there they get less."""
+def effort(settings: Settings) -> float:
+    """The share of its usual work that the pipeline's fit gets. It is less in a budget of seconds."""
     return min(max((settings.time or 30) / 30, 0.2), 1)
 
 
-def seconds_after_training(data: TrainingData, settings: Settings, test_count: int) -> float:
-    """An estimate, from two cores, for fitting evidence and probabilities, evaluating and exporting."""
-    entities, valid = data.entity_count, len(data.valid)
+def seconds_after_training(
+    data: TrainingData, settings: Settings, folds: Sequence[Fold], test_count: int
+) -> float:
+    """An estimate, from two cores, for fitting the pipeline, evaluating and exporting."""
+    entities = data.graph.entity_count
     ranking = entities * (settings.dimension * 3.5e-12 + 1e-9)
-    questions = 2 * test_count + min(valid, calibration.most_facts(entities, calibration_effort(settings)))
+    hidden = sum(min(len(fold.hidden), most_facts(entities, effort(settings))) for fold in folds)
+    queries = 2 * test_count + 3 * hidden
     if not settings.evidence:
-        return 1.2 + calibration_effort(settings) + questions * ranking
-    questions += 3 * min(valid, term.most_facts(entities))  # both ways, and half as much again to fit
-    return 7 + questions * (ranking + entities * 2e-9 + 2.5e-4)
+        return 1.2 + effort(settings) + queries * ranking
+    features = 2e-5 * min(len(data.graph), 2e6) + 2e-5 * min(len(data.text.graph), 2e6)
+    return 7 + features + queries * (ranking + entities * 2e-9 + 2.5e-4)

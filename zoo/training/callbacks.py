@@ -25,7 +25,7 @@ CHECKING_SHARE = 0.05  # of a time budget, past which marks are skipped
 class Schedule(keras.callbacks.Callback):
     """Holds the learning rate for half of `steps` or `seconds`, lowers it linearly to zero, and stops.
 
-    Given both, whichever runs out first counts.
+    Given both, whichever runs out first counts. It also stops once, when `progress` reaches `pause`.
 
     `agree` turns a figure into the one that all workers go by. `warm_up` is a share of the schedule.
     """
@@ -41,6 +41,7 @@ class Schedule(keras.callbacks.Callback):
         super().__init__()
         self.rate, self.steps, self.seconds, self.warm_up, self.agree = rate, steps, seconds, warm_up, agree
         self.step, self.elapsed, self.progress = 0, 0.0, 0.0
+        self.pause = 1.0
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         self.started, self.compiling, self.share = time.monotonic() - self.elapsed, True, -1.0
@@ -61,7 +62,7 @@ class Schedule(keras.callbacks.Callback):
         by_clock = self.agree(min(self.elapsed / self.seconds, 1)) if self.seconds else 0
         self.progress = max(self.step / self.steps if self.steps else 0, by_clock)
         self._set_rate()
-        self.model.stop_training |= self.progress == 1
+        self.model.stop_training |= self.progress >= self.pause
 
     def _set_rate(self) -> None:
         rising = self.progress / self.warm_up if self.warm_up else 1
@@ -99,6 +100,8 @@ class Validation(keras.callbacks.Callback):
         self.schedule, self.snapshot, self.measure, self.patience = schedule, snapshot, measure, patience
         self.history: list[Logs] = []
         self.best: list[Any] = []
+        self.before_fold: list[Any] = []  # the best weights from before the hidden fold joined the batches
+        self.first = 0  # Marks before this one are from then too, and no longer compete.
         self.losses: list[float] = []
         self.rested_at = FIRST_CHECK
 
@@ -119,18 +122,26 @@ class Validation(keras.callbacks.Callback):
         self.snapshot.set_weights(weights)
         schedule = self.schedule
         mrr = schedule.agree(self.measure()) if self.measure else None
-        if mrr is None or all(mrr >= record["valid_mrr"] for record in self.history):
+        if mrr is None or all(mrr >= record["valid_mrr"] for record in self.history[self.first :]):
             self.best = weights
         loss, self.losses = sum(self.losses) / len(self.losses), []
         position = {"step": schedule.step, "seconds": schedule.elapsed, "progress": schedule.progress}
         self.history.append({**position, "loss": loss, "valid_mrr": mrr})
         if mrr is not None:
-            best = max(reversed(self.history), key=lambda record: record["valid_mrr"])
+            best = max(reversed(self.history[self.first :]), key=lambda record: record["valid_mrr"])
             since = (mark for mark in self.history if mark["progress"] > max(best["progress"], DECAY_STARTS))
             waited = sum(mark["valid_mrr"] < CLEARLY_BELOW * best["valid_mrr"] for mark in since)
             if waited >= self.patience and schedule.progress < 1:
                 log.info("Ending early: validation MRR stays below its best, %.3f", best["valid_mrr"])
                 self.model.stop_training = True
+
+    def admit_fold(self) -> None:
+        """Keep the best weights so far, and go back to them if the latest are clearly worse."""
+        marks = [mark["valid_mrr"] or 0 for mark in self.history]
+        if marks[-1] < CLEARLY_BELOW * max(marks):
+            self.model.model.set_weights(self.best)
+        self.before_fold = self.best
+        self.first = len(self.history)
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         if logs is not None and self.history and self.measure:

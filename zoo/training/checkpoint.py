@@ -20,6 +20,7 @@ from kbzoo.src.zoo.training.callbacks import Logs, Schedule, Validation
 from kbzoo.src.zoo.training.job import Job
 
 FOLDER = ".kbzoo-checkpoints"
+_COPIES = ("best", "before_fold")  # of the weights, which `Validation` keeps
 OVERHEAD = 0.05  # the share of the time that saving may take
 
 
@@ -55,12 +56,14 @@ class Checkpoint(keras.callbacks.Callback):
             try:
                 for i, variable in enumerate(_variables(trainer)):
                     variable.assign(arrays[f"now{i}"])
+                for name in _COPIES:
+                    setattr(self.validation, name, [arrays[f"{name}{i}"] for i in range(state[name])])
             except (KeyError, ValueError) as error:
                 raise KbzooError(
                     f"the checkpoint {self.file} is of another model: fit without --resume"
                 ) from error
-            self.validation.best = [arrays[f"best{i}"] for i in range(state["best"])]
         self.schedule.step, self.schedule.elapsed, self.schedule.progress = state["position"]
+        self.schedule.steps, self.validation.first = state["steps"], state["first"]
         self.validation.history, self.validation.losses = state["history"], state["losses"]
 
     def save(self) -> None:
@@ -70,10 +73,14 @@ class Checkpoint(keras.callbacks.Callback):
             "position": (schedule.step, schedule.elapsed, schedule.progress),
             "history": validation.history,
             "losses": validation.losses,
-            "best": len(validation.best),
+            "steps": schedule.steps,
+            "first": validation.first,
+            **{name: len(getattr(validation, name)) for name in _COPIES},
         }
         arrays = {f"now{i}": variable.numpy() for i, variable in enumerate(_variables(self.model))}
-        arrays |= {f"best{i}": values for i, values in enumerate(validation.best)}
+        arrays |= {
+            f"{name}{i}": values for name in _COPIES for i, values in enumerate(getattr(validation, name))
+        }
         with storage.scratch(self.file.parent) as stage:
             np.savez(stage / "state.npz", state=json.dumps(state), **arrays)
             (stage / "state.npz").replace(self.file)

@@ -1,44 +1,61 @@
 """Setting up and running `keras.Model.fit` for one model."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
 
-from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.facts import KnownAnswers, directed
+from kbzoo.src.zoo.evaluation.ranks import Ranker
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.build import build_model
 from kbzoo.src.zoo.models.optimizer import RowAdagrad
 from kbzoo.src.zoo.models.registry import prepare
-from kbzoo.src.zoo.models.scorer import Triples
-from kbzoo.src.zoo.ranking import Ranker
 from kbzoo.src.zoo.settings import Settings, Sizes
-from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
 from kbzoo.src.zoo.training.callbacks import EpochLoss, Progress, Schedule, Validation
+from kbzoo.src.zoo.training.checkpoint import Checkpoint
+from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
+from kbzoo.src.zoo.training.folds import Fold
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
+LAST_STRETCH = 0.75  # where it starts, as a share of the schedule
+AFRESH_EPOCHS = 24
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
 
 class EmbeddingFit:
-    """A model ready to train. After `run`, `result` holds its best weights."""
+    """A model ready to train. After `run`, `result` holds its best weights.
 
-    def __init__(self, data: TrainingData, settings: Settings, devices: Devices, warm: bool = False) -> None:
-        self.data, self.settings, self.devices = data, settings, devices
+    The hidden facts of a `fold` join the batches only for the last stretch of the schedule. The weights from
+    before that are kept, so that the reranker can see how the embeddings rate facts that they never saw.
+    """
+
+    def __init__(
+        self,
+        data: TrainingData,
+        settings: Settings,
+        devices: Devices,
+        warm: bool = False,
+        fold: Fold | None = None,
+    ) -> None:
+        self.data, self.settings, self.devices, self.fold = data, settings, devices, fold
         keras.utils.set_random_seed(settings.seed)
         self.batches = _batches(data, settings, devices.replicas)
-        text = data.text[:0] if settings.text == "none" else data.text
-        prepared = prepare(Triples(data.train, text, data.entity_count, data.relation_count), settings)
+        text = data.text.graph.facts[: 0 if settings.text == "none" else None]
+        prepared = prepare(data.graph, data.text.graph.with_facts(text), settings)
         words = (
-            0 if settings.text == "none" else len(data.paths if settings.text == "basic" else data.words) + 2
+            0
+            if settings.text == "none"
+            else len(data.text.paths if settings.text == "basic" else data.text.words) + 2
         )
-        self.sizes = Sizes(data.entity_count, data.relation_count, words, prepared.sizes)
+        self.sizes = Sizes(data.graph.entity_count, data.graph.relation_count, words, prepared.sizes)
 
         with devices.scope():
             self.model = build_model(settings, self.sizes, settings.scale)
             # The loss is a mean over the facts' two directions.
-            optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.train)))
+            optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.graph)))
             optimizer.build(self.model.trainable_weights)
         self.model.scorer.fill_tables(prepared.arrays)
         self.trainer = Trainer(self.model, self._objective(), devices.strategy)
@@ -49,7 +66,9 @@ class EmbeddingFit:
         self.schedule = Schedule(
             settings.learning_rate, steps, settings.time, WARM_UP if warm else 0, devices.agree
         )
-        self.validation = Validation(self.schedule, self.result, self._measure(), settings.patience)
+        self.validation = Validation(
+            self.schedule, self.result, self._measure(data.graph, data.valid), settings.patience
+        )
 
     def _objective(self) -> Objective:
         settings, batches = self.settings, self.batches
@@ -62,46 +81,90 @@ class EmbeddingFit:
             product_dtype="bfloat16" if settings.mixed_precision else "float32",
         )
 
-    def _measure(self) -> Callable[[], float] | None:
-        """MRR on a sample of validation facts, sized so that it costs little beside the training."""
-        data = self.data
-        if not len(data.valid):
+    def _measure(self, graph: Graph, held_out: np.ndarray) -> Callable[[], float] | None:
+        """MRR on a sample of facts, sized so that it costs little beside the training."""
+        if not len(held_out):
             return None
-        size = int(np.clip(2e7 / data.entity_count, 200, 2000))
-        sample = directed(np.random.default_rng(0).permutation(data.valid)[:size], data.relation_count)
-        facts = np.concatenate([data.train, data.valid])
+        size = int(np.clip(2e7 / graph.entity_count, 200, 2000))
+        sample = graph.with_facts(np.random.default_rng(0).permutation(held_out)[:size]).queries()
+        facts = np.concatenate([graph.facts, held_out])
         relevant = np.isin(facts[:, ::2], sample[:, 0]).any(axis=1)
-        ranker = Ranker(
-            self.result.score, KnownAnswers(facts[relevant], data.relation_count), data.entity_count
-        )
+        ranker = Ranker(self.result.score, graph.with_facts(facts[relevant]))
         return lambda: float(np.mean(1 / ranker(sample)))
 
-    def run(self, callbacks: Sequence[keras.callbacks.Callback] = ()) -> None:
-        step, length = self.schedule.step, self.batches.steps_per_epoch
-        if self.schedule.progress == 1:  # interrupted on its very last step
-            return self.result.set_weights(self.validation.best)
-        progress = Progress(self.schedule, self.validation)
+    def run(
+        self, callbacks: Sequence[keras.callbacks.Callback] = (), checkpoint: Checkpoint | None = None
+    ) -> None:
+        schedule, validation = self.schedule, self.validation
+        own = [checkpoint] if checkpoint else []
+        if self.fold and not validation.before_fold:
+            # Without validation facts, the hidden ones show when the embeddings start to overfit.
+            measure = validation.measure
+            validation.measure = measure or self._measure(self.fold.visible, self.fold.hidden.facts)
+            epochs = self.settings.epochs or 0
+            schedule.pause = pause = round(LAST_STRETCH * epochs) / epochs if epochs > 2 else LAST_STRETCH
+            self._train(self._batches_of(self.fold.visible), [*callbacks, *own])
+            if checkpoint and checkpoint.interrupted:
+                return
+            if (
+                not pause <= schedule.progress < 1
+            ):  # It was stopped early, and the fold must still be learned.
+                schedule.steps, schedule.seconds = math.ceil(schedule.step / pause), None
+                schedule.progress = schedule.step / schedule.steps
+                callbacks = ()
+            schedule.pause, validation.measure = 1.0, measure
+            validation.admit_fold()
+        self._train(self.batches, [*callbacks, *own])
+
+    def _train(self, batches: Batches, callbacks: Sequence[keras.callbacks.Callback]) -> None:
+        schedule, validation = self.schedule, self.validation
+        if schedule.progress >= schedule.pause:  # It was interrupted on this very step.
+            validation.set_model(self.trainer)
+            return validation.on_train_end()
         self.trainer.fit(
-            self.devices.distribute(self.batches, step),
-            initial_epoch=step // length,
-            epochs=self.settings.epochs or 2**31 - 1,
-            steps_per_epoch=length,
-            callbacks=[self.schedule, self.validation, progress, EpochLoss(), *callbacks],
+            self.devices.distribute(batches, schedule.step),
+            initial_epoch=schedule.step // batches.steps_per_epoch,
+            epochs=math.ceil(schedule.steps / batches.steps_per_epoch) if schedule.steps else 2**31 - 1,
+            steps_per_epoch=batches.steps_per_epoch,
+            callbacks=[schedule, validation, Progress(schedule, validation), EpochLoss(), *callbacks],
             shuffle=False,
             verbose=0,
         )
 
+    def _batches_of(self, graph: Graph) -> Batches:
+        return self.batches.of_other(_fact_rows(graph, self.settings))
+
+    def train_afresh(self, graph: Graph) -> list[np.ndarray]:
+        """Train from new weights on other facts, up to the last stretch, and return the weights.
+
+        It reuses the compiled step, whose compilation takes longer than training on a small graph.
+        """
+        settings, trainer = self.settings, self.trainer
+        fresh = build_model(settings, self.sizes, settings.scale)
+        for weight, values in zip(self.model.trainable_weights, fresh.trainable_weights, strict=True):
+            weight.assign(values)
+        for variable in trainer.optimizer.variables:
+            variable.assign(keras.ops.zeros_like(variable))
+        epochs = min(settings.epochs or AFRESH_EPOCHS, AFRESH_EPOCHS)
+        schedule = Schedule(settings.learning_rate, epochs * self.batches.steps_per_epoch, None)
+        schedule.pause = LAST_STRETCH
+        batches = self.devices.distribute(self._batches_of(graph), 0)
+        trainer.fit(batches, steps_per_epoch=schedule.steps, callbacks=[schedule], shuffle=False, verbose=0)
+        return list(self.model.get_weights())
+
+
+def _fact_rows(graph: Graph, settings: Settings) -> QueryRows:
+    return QueryRows(graph, settings.answers, settings.seed, None, settings.damping)
+
 
 def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
-    facts = QuestionRows(
-        data.train, data.relation_count, settings.answers, settings.seed, None, settings.damping
-    )
+    facts = _fact_rows(data.graph, settings)
     text = None
     if settings.text != "none":
-        whole_paths = np.arange(len(data.paths), dtype=np.int32)[:, None] + 2
-        tokens = whole_paths if settings.text == "basic" else data.tokens
-        text = QuestionRows(data.text, len(data.paths), 1, settings.seed, tokens)
+        whole_paths = np.arange(len(data.text.paths), dtype=np.int32)[:, None] + 2
+        tokens = whole_paths if settings.text == "basic" else data.text.tokens
+        text = QueryRows(data.text.graph, 1, settings.seed, tokens)
     sampler = NegativeSampler(
-        (data.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
+        (data.graph.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
     )
     return Batches(facts, text, sampler, settings.batch_size, settings.seed, replicas, settings.self_negative)

@@ -83,17 +83,12 @@ def fit(
     ):
         stages = Stages(dataset, Path(stage), job, devices, started)
         interrupted = stages.train(file, unfinished is not None, callbacks)
-        stages.record["partial"] = interrupted
         if interrupted and out and storage.kind_of(out) and not is_partial(out):
             log.warning("Interrupted. The finished run %s stays as it was, and `fit --resume` goes on", out)
             raise KeyboardInterrupt
-        if devices.is_chief and not interrupted:
-            stages.fit_on_validation()
-        if job.all_facts and not interrupted:
-            stages.refit_on_everything()
         if not devices.is_chief:
             raise SystemExit(0)
-        stages.write()
+        stages.finish()
         folder = out or storage.publish_next(stages.folder, RUNS / stages.name)
     if interrupted:
         log.warning(
@@ -103,10 +98,8 @@ def fit(
         raise KeyboardInterrupt
     file.unlink(missing_ok=True)
     run = Run(folder)
-    run.model, run.predictor = (
-        stages.predictor.model,
-        stages.predictor,
-    )  # spares loading and tracing them again
+    # This spares loading and tracing them again.
+    run.model, run.graph, run.pipeline = stages.pipeline.model, stages.pipeline.graph, stages.pipeline
     if export:
         log.info("Exported %s", serving.export(run))
     return run

@@ -9,11 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.facts import directed, question_keys
 from kbzoo.src.zoo.models.registry import scorer_classes
 from kbzoo.src.zoo.models.scorer import Scorer, Statistics
 from kbzoo.src.zoo.settings import MAX_TABLE, Settings
+from kbzoo.src.zoo.training.data import TrainingData
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
 SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
@@ -22,7 +21,7 @@ DIMENSIONS = (32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048)
 
 def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
     """The preset's values for this data, under the user's checked `overrides`."""
-    has_text = len(data.text) > 0
+    has_text = len(data.text.graph) > 0
     if overrides.get("text", "none") != "none" and not has_text:
         raise KbzooError(f"text {overrides['text']} needs textual relations, and this dataset has none")
     text = {
@@ -52,7 +51,9 @@ def _can_rank_relations(classes: list[type[Scorer]], settings: Settings) -> bool
 
 def _text_is_worth_training_on(data: TrainingData) -> bool:
     """It agrees with the facts, or knows entities that they do not."""
-    return data.paths_tell or bool(np.mean(data.degrees[data.text[:, ::2]] == 0) > 0.05)
+    return data.text.graph.agrees_with(data.graph.facts) or bool(
+        np.mean(data.graph.degrees[data.text.graph.facts[:, ::2]] == 0) > 0.05
+    )
 
 
 def _nearest(value: float, choices: tuple[int, ...]) -> int:
@@ -64,28 +65,27 @@ def _statistics(data: TrainingData, alone: bool) -> tuple[int, Statistics]:
 
     More answers in a row are faster, as long as the rows stay 58% full.
     """
-    facts = len(data.train)
-    keys = question_keys(directed(data.train, data.relation_count), data.relation_count)
-    sizes = np.unique(keys, return_counts=True)[1]
+    facts = len(data.graph)
+    sizes = data.graph.answer_counts()["count"].to_numpy()
     answers = next(width for width in (4, 2, 1) if 2 * facts >= 0.58 * width * np.ceil(sizes / width).sum())
     rows = float(np.ceil(sizes / answers).sum())
     epochs = int(np.clip(6e6 / rows, 4, 30))
-    sparse = facts < 5 * int(np.count_nonzero(data.degrees))
-    return answers, Statistics(facts, len(data.text), rows, epochs, sparse, alone)
+    sparse = facts < 5 * int(np.count_nonzero(data.graph.degrees))
+    return answers, Statistics(facts, len(data.text.graph), rows, epochs, sparse, alone)
 
 
 def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statistics) -> dict[str, Any]:
     facts, _, rows, epochs, sparse, _ = statistics
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
     brief = bool(asked.time) and affordable < 128  # a few epochs, in which cheap steps count for most
-    useful = data.entity_count * (1.1 if asked.time else 0.66)
+    useful = data.graph.entity_count * (1.1 if asked.time else 0.66)
     on_gpu = bool(tf.config.get_visible_devices("GPU"))  # which only large products keep busy
-    negatives = 1024 if data.entity_count > 2048 else 2048
+    negatives = 1024 if data.graph.entity_count > 2048 else 2048
     negatives = 8192 if on_gpu else (512 if brief else 2048) if sparse else negatives
-    n3 = _n3(facts, int(np.count_nonzero(data.degrees)))
+    n3 = _n3(facts, int(np.count_nonzero(data.graph.degrees)))
     return {
         "epochs": None if asked.time else epochs,
-        "dimension": int(min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.entity_count)),
+        "dimension": int(min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.graph.entity_count)),
         "filters": 128,
         "word_dimension": 32,
         "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu)),
@@ -97,7 +97,7 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
         "mixed_precision": facts > 10_000 and _multiplies_bfloat16(),
         "n3": n3,
         "learning_rate": round(float(np.clip(6 * n3, 0.1, 0.3)), 2),
-        "relation_weight": _relation_weight(asked, data.relation_count, sparse, brief),
+        "relation_weight": _relation_weight(asked, data.graph.relation_count, sparse, brief),
     }
 
 
@@ -118,11 +118,11 @@ def _relation_weight(asked: Settings, relations: int, sparse: bool, brief: bool)
 def _paper(data: TrainingData, asked: Settings) -> dict[str, Any]:
     return {
         "evidence": False,
-        "epochs": None if asked.time else int(np.clip(3e6 / len(data.train), 4, 50)),
+        "epochs": None if asked.time else int(np.clip(3e6 / len(data.graph), 4, 50)),
         "dimension": 128,
         "reciprocal": False,
         "scale": 0.05,
-        "batch_size": _nearest(len(data.train) / 25, (64, 128, 256, 512, 1024)),
+        "batch_size": _nearest(len(data.graph) / 25, (64, 128, 256, 512, 1024)),
         "answers": 1,
         "negatives": 200,
         "negative_power": 0.0,

@@ -11,7 +11,7 @@ from keras import ops
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.models.scorer import Loss, Query, Rows, Tensor
 from kbzoo.src.zoo.training import losses
-from kbzoo.src.zoo.training.batches import Negatives, Questions
+from kbzoo.src.zoo.training.batches import Negatives, Queries
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Objective:
     n3: float = 0.0
     relation_weight: float = 0.0
     own_loss: Loss | None = None  # the model's, in place of the softmax
-    product_dtype: str = "float32"  # of the questions × negatives product
+    product_dtype: str = "float32"  # of the queries × negatives product
 
 
 class Trainer(keras.Model):
@@ -38,6 +38,7 @@ class Trainer(keras.Model):
         self.differentiate = tf.function(
             self._differentiate, jit_compile=model.scorer.fixed_shapes, autograph=False
         )
+        self.train_function: Any = None
         self.built = True
 
     def call(self, batch: dict[str, Any], training: bool = False) -> tuple[Tensor, Tensor]:
@@ -49,8 +50,8 @@ class Trainer(keras.Model):
         negatives = model.candidates(sample.ids, True)
         negatives = negatives._replace(vector=ops.cast(negatives.vector, objective.product_dtype))
 
-        def rows_of(questions: Questions, query: Query) -> Rows:
-            return Rows(query, model.candidates(questions.answers, True), negatives)
+        def rows_of(queries: Queries, query: Query) -> Rows:
+            return Rows(query, model.candidates(queries.answers, True), negatives)
 
         rows = rows_of(facts, model.query(facts.entity, facts.relation, True))
         loss, total = self._loss(facts, sample, rows)
@@ -68,15 +69,15 @@ class Trainer(keras.Model):
             total += objective.text_weight * self._loss(text, sample, rows_of(text, query))[1]
         return loss / objective.answers_per_step, total / objective.answers_per_step
 
-    def _loss(self, questions: Questions, negatives: Negatives, rows: Rows) -> tuple[Tensor, Tensor]:
+    def _loss(self, queries: Queries, negatives: Negatives, rows: Rows) -> tuple[Tensor, Tensor]:
         """Without and with the penalty."""
-        scorer, objective, weights = self.model.scorer, self.objective, questions.weights
-        is_answer = questions.answers[:, :1] == negatives.ids
-        for slot in range(1, questions.answers.shape[1]):
-            is_answer |= questions.answers[:, slot : slot + 1] == negatives.ids
+        scorer, objective, weights = self.model.scorer, self.objective, queries.weights
+        is_answer = queries.answers[:, :1] == negatives.ids
+        for slot in range(1, queries.answers.shape[1]):
+            is_answer |= queries.answers[:, slot : slot + 1] == negatives.ids
         if objective.own_loss is None:
             loss = losses.softmax_loss(
-                scorer, rows, weights, questions.present, is_answer, negatives.log_expected
+                scorer, rows, weights, queries.present, is_answer, negatives.log_expected
             )
         else:
             loss = objective.own_loss(rows, weights, is_answer)
@@ -107,4 +108,5 @@ class Trainer(keras.Model):
             )
             return {"loss": self.strategy.reduce("SUM", logs["loss"], axis=None)}
 
-        self.train_function = tf.function(step, autograph=False)
+        if force or self.train_function is None:
+            self.train_function = tf.function(step, autograph=False)

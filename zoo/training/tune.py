@@ -17,9 +17,9 @@ import polars as pl
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.settings import Settings, UntimedOverrides, checked
 from kbzoo.src.zoo.training import budget, tune_files
+from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 from kbzoo.src.zoo.training.presets import choose_settings
@@ -76,7 +76,7 @@ def tune(
         raise KbzooError('tune needs Optuna. In a clone of kbzoo, run: pip install ".[tune]"') from None
     tune_files.check_replaceable(out)
     data = TrainingData.of(dataset if isinstance(dataset, Dataset) else Dataset(dataset))
-    if not (len(data.train) and len(data.valid)):
+    if not (len(data.graph) and len(data.valid)):
         raise KbzooError("tune needs training and validation facts, and this dataset lacks one or the other")
 
     search = _Search(data, fixed, out, deadline)
@@ -120,11 +120,11 @@ class _Search:
         self.space = search_space(self.preset, fixed)
         if not self.space:
             raise KbzooError("every setting that tune searches is held fixed")
-        parts = [zlib.crc32(part.tobytes()) for part in (data.train, data.valid, data.text)]
-        question = json.dumps([parts, dataclasses.asdict(self.preset), self.space])
+        parts = [zlib.crc32(part.tobytes()) for part in (data.graph.facts, data.valid, data.text.graph.facts)]
+        search = json.dumps([parts, dataclasses.asdict(self.preset), self.space])
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         pruner = optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=4)
-        self.study = tune_files.open_study(out, f"{zlib.crc32(question.encode()):08x}", pruner)
+        self.study = tune_files.open_study(out, f"{zlib.crc32(search.encode()):08x}", pruner)
         # The same seed would make a resumed search repeat its first trials.
         seed = self.preset.seed + len(self.study.trials)
         # A killed search leaves a trial RUNNING, and the constant liar would shun its settings for good.

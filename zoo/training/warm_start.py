@@ -1,5 +1,6 @@
 """Starting from an earlier run, on a dataset that has since changed."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import rows_in
-from kbzoo.src.zoo.facts import is_among
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.run import Run
 
 SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
@@ -43,11 +45,12 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
     """
     tables: dict[str, Any] = {name: dataset.scan(name) for name in SCHEMAS}
     held_out = {split: dataset.table(split) for split in ("valid", "test")}
-    seen = pl.concat(facts.filter(is_among(facts.to_numpy(), into_train)) for facts in held_out.values())
+    moving = Graph(into_train, dataset.summary["entities"], dataset.summary["relations"])
+    seen = pl.concat(facts.filter(moving.contains(facts.to_numpy())) for facts in held_out.values())
     given_away = mirrors(seen).to_struct().implode()
     for split, facts in held_out.items():
         moves = pl.struct("subject", "object").is_in(given_away) | pl.Series(
-            is_among(facts.to_numpy(), into_train)
+            moving.contains(facts.to_numpy())
         )
         tables["train"] = pl.concat([tables["train"], facts.filter(moves).lazy()])
         tables[split] = facts.filter(~moves)
@@ -58,6 +61,20 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
     folder.mkdir()
     write_tables(folder, tables, summary)
     return Dataset(folder)
+
+
+def inherited_pipeline(earlier: Run, unfitted: Pipeline, dataset: Dataset) -> Pipeline | None:
+    """`unfitted` with the reranker and the calibrator of `earlier`, if that has fitted them on the same features."""
+    old, reranker = earlier.pipeline, unfitted.reranker
+    same = (earlier.settings.evidence, old.reranker.feature_names) == (
+        unfitted.reranks,
+        reranker.feature_names,
+    )
+    if not (same and old.calibrator):
+        return None
+    reranker.take_from(old.reranker, rows_in(dataset.column("relations", "id"), earlier.relations["id"]))
+    unfitted.featurizer.boost = old.featurizer.boost
+    return replace(unfitted, calibrator=old.calibrator, reranks=old.reranks)
 
 
 def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Series) -> None:

@@ -3,12 +3,20 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from kbzoo.src.zoo.evaluation.calibration import expected_calibration_error
-from kbzoo.src.zoo.evaluation.classification import Labelled, classification_metrics, thresholds
+from kbzoo.src.zoo.evaluation.classification import (
+    Labelled,
+    calibration_error,
+    classification_metrics,
+    thresholds,
+)
 from kbzoo.src.zoo.evaluation.evaluate import CATEGORIES, relation_categories
 from kbzoo.src.zoo.evaluation.negatives import corruptions
-from kbzoo.src.zoo.facts import KnownAnswers, directed
-from kbzoo.src.zoo.ranking import Ranker, rank_metrics
+from kbzoo.src.zoo.evaluation.ranks import Ranker, rank_metrics
+from kbzoo.src.zoo.graph import Graph
+
+
+def directed(facts, relation_count):
+    return Graph(facts, 0, relation_count).queries()
 
 
 def brute_force_ranks(scores, facts, known, relation_count):
@@ -22,9 +30,7 @@ def brute_force_ranks(scores, facts, known, relation_count):
 
 
 def ranks_of(table, facts, known):
-    ranker = Ranker(
-        lambda e, r: tf.gather_nd(np.float32(table), tf.stack([e, r], 1)), KnownAnswers(known, 2), 9
-    )
+    ranker = Ranker(lambda e, r: tf.gather_nd(np.float32(table), tf.stack([e, r], 1)), Graph(known, 9, 2))
     return ranker(directed(facts, 2))
 
 
@@ -60,15 +66,15 @@ def test_a_nan_score_is_an_error():
 
 def test_evaluate_agrees_with_brute_force_on_a_run_with_evidence(example_run):
     run, facts = example_run, example_run.dataset.triples("test")
-    questions = directed(facts, run.sizes.relations)[:, :2]
+    queries = directed(facts, run.sizes.relations)[:, :2]
     table = dict(
         zip(
-            map(tuple, questions.tolist()),
-            run.predictor.scores(*map(tf.constant, questions.T)).numpy(),
+            map(tuple, queries.tolist()),
+            run.pipeline.entity_scores(*map(tf.constant, queries.T)).numpy(),
             strict=True,
         )
     )
-    ranks = np.array(brute_force_ranks(lambda e, r: table[e, r], facts, run.given, run.sizes.relations))
+    ranks = np.array(brute_force_ranks(lambda e, r: table[e, r], facts, run.given.facts, run.sizes.relations))
     pairs = {frozenset(pair) for pair in run.dataset.triples("text")[:, ::2].tolist()}
     mentioned = np.tile([frozenset(pair) in pairs for pair in facts[:, ::2].tolist()], 2)
     results = kbzoo.evaluate(run)
@@ -84,7 +90,7 @@ def test_categories_follow_how_many_answers_each_side_has():
     one_to_many, many_to_one = [(0, 1, 1), (0, 1, 2)], [(1, 2, 0), (2, 2, 0)]
     many_to_many = [(s, 3, o) for s in (0, 1) for o in (2, 3)]
     facts = np.array([(0, 0, 1), *one_to_many, *many_to_one, *many_to_many])
-    assert [CATEGORIES[c] for c in relation_categories(facts, 4)] == ["1-1", "1-N", "N-1", "N-N"]
+    assert [CATEGORIES[c] for c in relation_categories(Graph(facts, 4, 4))] == ["1-1", "1-N", "N-1", "N-N"]
 
 
 def test_a_relation_gets_its_own_threshold_only_with_enough_examples():
@@ -108,16 +114,16 @@ def test_classification_figures_on_a_worked_example():
     assert classification_metrics(judged, np.array([1.0])) == pytest.approx(
         {"accuracy": 3 / 5, "f1": 2 / 3, "auc": 4.5 / 6}
     )
-    assert expected_calibration_error(
-        np.array([0.25, 0.25, 0.95, 0.95]), np.array([1, 0, 1, 1])
-    ) == pytest.approx(0.15)
+    assert calibration_error(np.array([0.25, 0.25, 0.95, 0.95]), np.array([1, 0, 1, 1])) == pytest.approx(
+        0.15
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_corruptions_are_false_and_respect_each_relations_types(seed):
     facts = random_facts(seed)
     facts[:, ::2] += 100 * facts[:, 1:2] + [0, 10]
-    false = corruptions(facts, facts, facts, seed)
+    false = corruptions(facts, facts, Graph(facts, 200, 2), seed)
     assert len(false) >= 0.9 * len(facts)
     assert not set(map(tuple, false.tolist())) & set(map(tuple, facts.tolist()))
     assert (false[:, ::2] // 10 == 10 * false[:, 1:2] + [0, 1]).all()

@@ -7,7 +7,6 @@ import pytest
 import tensorflow as tf
 
 import kbzoo
-from kbzoo.src.zoo.facts import directed
 from kbzoo.src.zoo.models.registry import SCORERS
 
 MODELS = [*SCORERS, "e+distmult"]
@@ -47,9 +46,13 @@ def test_it_memorises_a_toy_graph(run):
 def test_single_batched_and_all_candidate_scores_agree(run):
     facts = np.random.default_rng(0).integers(0, [16, 4, 16], (20, 3), np.int32)
     facts = np.concatenate([facts, run.dataset.triples("train")])
-    entity, relation, answer = directed(facts, 4).T
+    entity, relation, answer = run.graph.with_facts(facts).queries().T
     among_all = run.model.score(entity, relation).numpy()[np.arange(len(answer)), answer]
     np.testing.assert_allclose(np.diag(run.model.score(entity, relation, answer)), among_all, atol=1e-4)
+    reversed_ = run.model.score_reversed(
+        tf.constant(answer), tf.constant(relation), tf.constant(entity[:, None])
+    )
+    np.testing.assert_allclose(reversed_[:, 0], among_all, atol=1e-4)
     np.testing.assert_allclose(run.model(facts), among_all.reshape(2, -1).mean(axis=0), atol=1e-4)
     np.testing.assert_allclose(run.model(facts[-1:]), run.model(facts)[-1:], atol=1e-4)
 
@@ -75,7 +78,9 @@ def test_its_export_gives_its_scores(run, tmp_path):
             feeds = {signatures[name].inputs[key].name: value for key, value in inputs.items()}
             return session.run(signatures[name].outputs[output].name, feeds)
 
-        scores = call("score", "score", **expected.drop("score", "probability").to_dict(as_series=False))
+        scores = call(
+            "score", "score", **expected.drop("score", "probability", "known").to_dict(as_series=False)
+        )
         ranked = call("predict_subjects", "scores", relation=["r1"], object=["o1"])
     np.testing.assert_allclose(scores, expected["score"], atol=1e-4)
     asked = kbzoo.predict(run, relation="r1", object="o1", top=16, keep_known=True)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import kbzoo
-from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.models.registry import SCORERS
+from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 

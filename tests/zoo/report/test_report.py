@@ -52,7 +52,7 @@ def test_another_file_is_not_replaced(tiny_run, tmp_path):
 
 
 def test_the_calibration_plot_bins_by_tenths():
-    from kbzoo.src.zoo.report.plots import reliability
+    from kbzoo.src.zoo.evaluation.classification import reliability
 
     points = reliability(np.array([0.02, 0.04, 0.9, 1.0]), np.array([False, True, True, True]))
     assert np.allclose(points, [(0.03, 0.5, 2), (0.95, 1, 2)])

@@ -13,7 +13,7 @@ INTERFACE = {
     "predict_objects": ({"subject", "relation"}, LISTS),
     "predict_subjects": ({"relation", "object"}, LISTS),
     "predict_relations": ({"subject", "object"}, LISTS),
-    "score": (set(SLOTS), {"score", "probability", "valid"}),
+    "score": (set(SLOTS), {"score", "probability", "known", "valid"}),
     "score_entities": ({"entity", "relation", "slot"}, {"scores", "valid"}),
     "embed": ({"entity"}, {"vector", "valid"}),
     "resolve": ({"name"}, {"ids", "valid"}),
@@ -98,7 +98,7 @@ def test_answers_are_those_of_predict(served, example_run, facts, signature, slo
 def test_scores_of_facts_are_those_of_score(served, example_run, facts):
     asked = pl.concat([facts, facts.with_columns(pl.col("object").reverse())])
     answer, expected = served("score", asked.to_dict(as_series=False)), kbzoo.score(example_run, asked)
-    for name in ("score", "probability"):
+    for name in ("score", "probability", "known"):
         assert answer[name] == pytest.approx(expected[name].to_list(), **CLOSE)
 
 

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import polars as pl
 import pytest
 
 import kbzoo
-from kbzoo.src.zoo.data import TrainingData
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.cake_contexts import fit_contexts
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.warm_start import copy_dataset
@@ -42,7 +41,7 @@ def test_a_moved_run_gives_the_figures_that_the_fit_ended_with(example_run, tmp_
     assert kbzoo.evaluate(tmp_path / "moved") == kbzoo.evaluate(example_run)
 
 
-def test_the_best_weights_are_kept_and_patience_ends_the_fit(clubs_dataset, tmp_path):
+def test_a_fit_that_goes_wrong_ends_early_and_learns_its_fold_from_the_best_weights(clubs_dataset, tmp_path):
     class Sabotage(keras.callbacks.Callback):
         def on_epoch_begin(self, epoch, logs=None):
             if epoch >= 12:
@@ -52,9 +51,8 @@ def test_the_best_weights_are_kept_and_patience_ends_the_fit(clubs_dataset, tmp_
     run = kbzoo.fit(
         clubs_dataset, out=tmp_path / "run", callbacks=[Sabotage()], patience=2, **QUICK | {"epochs": 24}
     )
-    history = run.record["history"]
-    assert history[-1]["progress"] == pytest.approx(8 / 12)
-    assert history[-1]["valid_mrr"] < 0.3 < kbzoo.evaluate(run, split="valid")["mrr"]
+    marks = [mark["valid_mrr"] for mark in run.record["history"]]
+    assert max(marks[6:8]) < 0.3 < min(*marks[8:], kbzoo.evaluate(run, split="valid")["mrr"])
 
 
 def test_a_loss_that_is_not_finite_stops_the_fit_and_leaves_no_run(clubs_dataset, tmp_path):
@@ -170,7 +168,7 @@ def test_a_fit_suits_a_program_with_its_own_keras_habits(plain, clubs_dataset, t
     assert history.history["loss"][0] > history.history["loss"][-1] > 0
 
 
-def test_all_facts_keeps_what_validation_fitted_and_leaves_nothing_to_measure_on(example_dataset, tmp_path):
+def test_all_facts_gives_a_run_that_predicts_and_leaves_nothing_to_measure_on(example_dataset, tmp_path):
     run = kbzoo.fit(example_dataset, out=tmp_path / "run", all_facts=True, export=False, epochs=4)
     assert len(run.dataset.triples("train")) == sum(example_dataset.summary["triples"].values())
     best = kbzoo.predict(tmp_path / "run", subject="Marie Curie", relation="born_in").row(0, named=True)
@@ -232,16 +230,16 @@ def test_without_tensorboard_the_error_gives_its_install_line(clubs_dataset, tmp
 
 
 @pytest.mark.parametrize(("shift", "text"), [(0, "conv"), (7, "none")])
-def test_text_is_trained_on_only_if_it_agrees_with_the_facts_more_than_chance(shift, text):
+def test_text_is_trained_on_only_if_it_agrees_with_the_facts_more_than_chance(make_data, shift, text):
     facts = np.random.default_rng(0).integers(0, [100, 1, 100], (2000, 3), np.int32)
     paths = np.column_stack([facts[:, :2], (facts[:, 2] + shift) % 100])
-    data = TrainingData(100, 1, facts, facts[:0], paths, pl.Series(["[XXX]:<appos>:[YYY]"]))
+    data = make_data(facts, 100, 1, paths)
     assert choose_settings(data, {}).text == text
 
 
-def test_a_million_entities_get_a_table_that_fits():
+def test_a_million_entities_get_a_table_that_fits(make_data):
     facts = np.random.default_rng(0).integers(0, [10**6, 20, 10**6], (10**5, 3), np.int32)
-    data = TrainingData(10**6, 20, facts, facts[:0], facts[:0], pl.Series([], dtype=pl.String))
+    data = make_data(facts, 10**6, 20)
     assert choose_settings(data, {}).dimension == 128
 
 
@@ -249,9 +247,11 @@ def test_a_million_entities_get_a_table_that_fits():
 def test_contexts_tell_two_communities_apart_past_an_entity_without_facts(count):
     facts = np.array([(s, group, o) for group in (0, 1) for s, o in np.ndindex(10, 10)], np.int32)
     facts[:, ::2] += 1 + 10 * facts[:, 1:2]  # entity 0 has no facts
-    contexts = fit_contexts(facts, 21, 2, count, seed=0)
+    contexts = fit_contexts(Graph(facts, 21, 2), count, seed=0)
     np.testing.assert_allclose(contexts.mixtures.sum(axis=1), 1, rtol=1e-5)
     assert np.ptp(contexts.mixtures[0]) == 0
     favourite = contexts.mixtures.argmax(axis=1)
     assert set(favourite[1:11]).isdisjoint(favourite[11:])
-    np.testing.assert_array_equal(contexts.mixtures, fit_contexts(facts, 21, 2, count, seed=0).mixtures)
+    np.testing.assert_array_equal(
+        contexts.mixtures, fit_contexts(Graph(facts, 21, 2), count, seed=0).mixtures
+    )

@@ -4,23 +4,24 @@ from collections import Counter
 
 import keras
 import numpy as np
-import polars as pl
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 import kbzoo
-from kbzoo.src.zoo.data import TrainingData
-from kbzoo.src.zoo.facts import IDS, KnownAnswers, directed
+from kbzoo.src.zoo.batching import IDS
+from kbzoo.src.zoo.evaluation.ranks import Ranker
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.registry import SCORERS
-from kbzoo.src.zoo.ranking import Ranker
-from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QuestionRows
+from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
+from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
 FACTS = np.unique(np.random.default_rng(0).integers(0, [12, 2, 12], (90, 3), np.int32), axis=0)
+GRAPH = Graph(FACTS, 12, 2)
 
 
 def answered(batch):
@@ -30,9 +31,9 @@ def answered(batch):
 
 @pytest.mark.parametrize("width", [1, 4])
 def test_each_pass_holds_every_fact_once_in_each_direction_in_a_new_order(width):
-    rows = QuestionRows(FACTS, 2, width, seed=0)
+    rows = QueryRows(GRAPH, width, seed=0)
     first, second = (answered(rows.batch(tf.constant(n, tf.int64), rows.count, 0)) for n in (0, 1))
-    assert sorted(first) == sorted(second) == sorted(map(tuple, directed(FACTS, 2)))
+    assert sorted(first) == sorted(second) == sorted(map(tuple, GRAPH.queries()))
     assert first != second
 
 
@@ -49,7 +50,7 @@ def test_negatives_are_drawn_as_often_as_their_correction_says():
 
 def test_with_all_entities_as_negatives_loss_and_gradients_are_the_full_softmax_s():
     model = kbzoo.KnowledgeModel(kbzoo.DistMult(4), 12, 2, scale=0.8)
-    batches = Batches(QuestionRows(FACTS, 2, 4, 0), None, NegativeSampler(np.ones(12), 99, 0), 16, 0)
+    batches = Batches(QueryRows(GRAPH, 4, 0), None, NegativeSampler(np.ones(12), 99, 0), 16, 0)
     batch = batches.batch(tf.constant(0, tf.int64))
     loss, gradients = Trainer(model, Objective()).gradients(batch)
     entities, relations = variables = [tf.Variable(weight.numpy()) for _, weight in gradients]
@@ -96,9 +97,9 @@ def test_a_whole_number_is_a_learning_rate(clubs_dataset):
     assert float(fit.trainer.optimizer.learning_rate) == 1
 
 
-def test_a_brief_budget_drops_the_relation_loss_of_a_dense_graph():
+def test_a_brief_budget_drops_the_relation_loss_of_a_dense_graph(make_data):
     facts = np.random.default_rng(0).integers(0, [3000, 200, 3000], (100_000, 3), np.int32)
-    data = TrainingData(3000, 200, facts, facts[:0], facts[:0], pl.Series(dtype=pl.String))
+    data = make_data(facts, 3000, 200)
     assert [choose_settings(data, {"time": time}).relation_weight for time in (5, 100, None)] == [0, 1, 1]
 
 
@@ -114,7 +115,7 @@ def test_every_op_of_training_and_ranking_has_a_gpu_kernel(model, example_datase
     data = TrainingData.of(example_dataset)
     fit = EmbeddingFit(data, choose_settings(data, {"model": model, "contexts": "uniform"}), Devices())
     step = tf.function(fit.trainer.train_step, autograph=False)
-    ranker = Ranker(fit.result.score, KnownAnswers(data.train, data.relation_count), data.entity_count)
+    ranker = Ranker(fit.result.score, data.graph)
     used = op_types(step.get_concrete_function(fit.batches.dataset().element_spec))
     used |= op_types(ranker.rank.get_concrete_function(IDS, IDS, IDS))
     devices = {op: {k.device_type for k in kernels.get_registered_kernels_for_op(op).kernel} for op in used}

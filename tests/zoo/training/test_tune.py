@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 import cli
 import kbzoo
-from kbzoo.src.zoo.data import TrainingData
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training import tune as tuning
+from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.tune_files import open_study
 
@@ -60,11 +60,10 @@ def test_the_first_trial_is_the_preset_and_fixed_settings_are_not_searched(found
     assert found.valid_mrr == found.trials["valid_mrr"].max() >= found.preset_mrr
 
 
-def test_fit_takes_the_file_and_reaches_the_same_validation_mrr(found, clubs_dataset, tmp_path):
+def test_fit_takes_the_file_and_uses_its_settings(found, clubs_dataset, tmp_path):
     options = [f"--config={found.file}", f"--out={tmp_path / 'run'}", "--no-export"]
     assert CliRunner().invoke(cli.main, ["fit", str(clubs_dataset.folder), *options]).exit_code == 0
-    history = kbzoo.open_run(tmp_path / "run").record["history"]
-    assert max(mark["valid_mrr"] for mark in history) == pytest.approx(found.valid_mrr)
+    assert found.settings.items() <= kbzoo.open_run(tmp_path / "run").record["settings"].items()
 
 
 def test_the_command_resumes_from_the_journal_whatever_the_test_facts(

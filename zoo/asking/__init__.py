@@ -1,1 +1,0 @@
-"""Questions to a run, by id or by name."""

@@ -1,0 +1,40 @@
+"""Matrices of scores, and running a TensorFlow function over many rows a batch at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+GONE = -1e9  # The score of a candidate that is left out. It is finite, so that it survives JSON.
+IDS = tf.TensorSpec([None], tf.int32)
+WORTH_TRACING = 6  # Fewer batches than this run sooner eagerly than a trace takes.
+
+
+def queries_per_batch(entity_count: int) -> int:
+    """As many as keep a matrix of scores near 30 MB, yet tall enough for a fast product."""
+    return int(np.clip(2**23 // entity_count, 32, 1024))
+
+
+def in_batches(function: Callable[..., Any], rows: np.ndarray, size: int) -> Any:
+    """Call `function` with the int32 columns of `size` rows at a time, and join what it returns as arrays."""
+    starts = range(0, max(len(rows), 1), size)
+    if len(starts) >= WORTH_TRACING:
+        function = tf.function(function, [IDS] * rows.shape[1], autograph=False)
+    columns = rows.T.astype(np.int32)
+    results = [function(*map(tf.constant, columns[:, start : start + size])) for start in starts]
+    return tf.nest.map_structure(lambda *parts: np.concatenate(parts), *results)
+
+
+def repeated(values: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+    """`[B · C]`: each of the `[B]` values, once for each of its row's `[B, C]` ids."""
+    return tf.reshape(tf.broadcast_to(values[:, None], tf.shape(ids)), [-1])
+
+
+def cells_of(ids: tf.Tensor) -> tf.Tensor:
+    """`[B · C, 2]` row and id for `[B, C]` ids."""
+    return tf.stack([repeated(tf.range(tf.shape(ids)[0]), ids), tf.reshape(ids, [-1])], axis=1)
+
+
+def leave_out(scores: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
+    return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], GONE))

@@ -1,0 +1,71 @@
+"""Filtered ranks: all entities are candidates, and ties share their mean rank."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
+from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.keyset import key
+
+# From `[B]` entities and directed relations to `[B, entities]` scores.
+ScoreAll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+TIE = 1e-6  # Scores closer than this share of their size differ by rounding alone.
+
+
+def _ahead(scores: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    """1 where a score beats the target, 1/2 where it ties, and NaN for NaN."""
+    gap = scores - target
+    return tf.where(tf.abs(gap) <= TIE * tf.abs(target), 0.5, tf.maximum(tf.sign(gap), 0.0)) + 0 * gap
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _count_ahead(scores: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(_ahead(scores, target[:, None]), axis=1)
+
+
+def filtered_ranks(scores: tf.Tensor, row: tf.Tensor, answer: tf.Tensor, known: tf.Tensor) -> tf.Tensor:
+    """The rank of each `answer` in its `row` of `scores`, without the other answers in the cells `known`."""
+    own = tf.stack([row, answer], axis=1)
+    target = tf.gather_nd(scores, own)
+    with tf.control_dependencies([target]):  # so that the scores are changed in place
+        rivals = leave_out(scores, known)
+    return 1 + _count_ahead(tf.gather(rivals, row), target) - _ahead(tf.gather_nd(rivals, own), target)
+
+
+class Ranker:
+    """Ranks answers among all entities, leaving out the other answers that `known` has."""
+
+    def __init__(self, score_all: ScoreAll, known: Graph) -> None:
+        self.batch_size = queries_per_batch(known.entity_count)
+
+        @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
+        def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
+            distinct, row = tf.unique(key(entity, relation))  # A repeated query is scored once.
+            first = tf.math.unsorted_segment_min(tf.range(tf.size(row)), row, tf.size(distinct))
+            query = tf.gather(entity, first), tf.gather(relation, first)
+            return filtered_ranks(score_all(*query), row, answer, known.answers.cells(*query))
+
+        self.rank = rank
+
+    def __call__(self, queries: np.ndarray) -> np.ndarray:
+        """The rank, from 1, of each row of entity, directed relation and answer."""
+        order = np.lexsort(queries.T[1::-1])
+        size = min(self.batch_size, len(queries))
+        ranks = np.empty(len(queries))
+        for start in range(0, len(queries), size):
+            rows = np.resize(order[start : start + size], size)  # XLA compiles once for each shape.
+            ranks[rows] = self.rank(*queries[rows].T)
+        if np.isnan(ranks).any():
+            raise KbzooError("the model gave a score that is not a finite number, so it cannot be ranked")
+        return ranks
+
+
+def rank_metrics(ranks: np.ndarray) -> dict[str, float | int | None]:
+    values = {"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in (1, 3, 10)}, "mean_rank": ranks}
+    return {
+        **{name: float(v.mean()) if len(v) else None for name, v in values.items()},
+        "queries": len(ranks),
+    }

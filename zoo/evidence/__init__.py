@@ -1,1 +1,0 @@
-"""What text and graph say about one entity pair."""

@@ -1,0 +1,1 @@
+"""From mentions in text to the relations that they state."""

@@ -1,0 +1,55 @@
+"""The table of statements: what each sentence says about each relation between two entities."""
+
+import polars as pl
+
+from kbzoo.src.ingest.readers.facts import SLOTS
+
+STATES, HEDGES, DENIES, MENTIONS = "states", "hedges", "denies", "mentions"
+SPANS = ("subject_start", "subject_end", "object_start", "object_end")
+STATED = 0.3  # the confidence from which a sentence counts as being about a relation
+
+STATEMENTS = {
+    # `relation` is null for a denial of something that could not be made out.
+    **dict.fromkeys(SLOTS, pl.Int32),
+    # The share of the pairs with such a sentence that have the relation in the KB.
+    "confidence": pl.Float32,
+    # False if the relation merely goes along with a likelier one, as a birthplace does with "died in".
+    "leads": pl.Boolean,
+    "stance": pl.String,
+    # Rows of the dataset's tables. A ready-made path has no sentence.
+    **dict.fromkeys(("path", "sentence", *SPANS), pl.Int32),
+}
+
+
+def is_clear(threshold: float = STATED) -> pl.Expr:
+    """Whether a statement is clearly about its relation."""
+    return pl.col("leads") & (pl.col("confidence") >= threshold)
+
+
+def swapped(rows: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
+    """`rows` with the subject and the object, and their spans, exchanged `where` that is true."""
+    return rows.with_columns(
+        pl.when(where).then(other + suffix).otherwise(own + suffix).alias(own + suffix)
+        for suffix in ("", "_start", "_end")
+        for own, other in (("subject", "object"), ("object", "subject"))
+    )
+
+
+def kinds(statements: pl.DataFrame, facts: pl.DataFrame) -> pl.Series:
+    """For each of `facts`: "stated", else "denied", else "hedged", or null if no sentence is about it.
+
+    A denial that could not be made out counts against every relation between its two entities.
+    """
+    clear = statements.filter(is_clear()).group_by(SLOTS)
+    stances = clear.agg(
+        (pl.col("stance") == stance).any().alias(stance) for stance in (STATES, DENIES, HEDGES)
+    )
+    vague = statements.filter(pl.col("relation").is_null()).select("subject", "object", vague=True).unique()
+    joined = facts.select(SLOTS).join(stances, on=SLOTS, how="left", maintain_order="left")
+    joined = joined.join(vague, on=["subject", "object"], how="left", maintain_order="left")
+    kind = pl.coalesce(
+        pl.when(STATES).then(pl.lit("stated")),
+        pl.when(pl.col(DENIES) | pl.col("vague")).then(pl.lit("denied")),
+        pl.when(HEDGES).then(pl.lit("hedged")),
+    )
+    return joined.select(kind=kind).to_series()

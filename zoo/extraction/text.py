@@ -1,0 +1,56 @@
+"""A dataset's textual relations, in the forms that models learn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.zoo import path_vocabulary
+from kbzoo.src.zoo.extraction.statements import DENIES, STATES
+from kbzoo.src.zoo.graph import Graph, as_array, as_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """Dependency `paths`, and their `occurrences` between entities, whose `relation` is a row of `paths`."""
+
+    paths: pl.Series
+    occurrences: pl.DataFrame
+    entity_count: int
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Text":
+        read = dataset.table("occurrences")
+        # A triple that is counted more often than it was read was also given as a ready-made path.
+        counted = dataset.table("text").join(read.group_by(SLOTS).len(), SLOTS, "left", maintain_order="left")
+        ready_made = counted.filter(pl.col("count") > pl.col("len").fill_null(0))
+        occurrences = pl.concat([read, ready_made.select(*SLOTS, stance=pl.lit(STATES))], how="diagonal")
+        return cls(dataset.column("paths", "path"), occurrences, dataset.summary["entities"])
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The distinct text triples, without those that every sentence denies. Its relations are paths."""
+        undenied = self.occurrences.filter(pl.col("stance") != DENIES).select(SLOTS).unique().sort(SLOTS)
+        return Graph(as_array(undenied), self.entity_count, len(self.paths))
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """How many pairs of entities each path joins."""
+        return np.bincount(self.graph.facts[:, 1], minlength=len(self.paths))
+
+    @cached_property
+    def words(self) -> pl.Series:
+        return path_vocabulary.vocabulary(self.paths)
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        return path_vocabulary.token_ids(self.paths, self.words)
+
+    def counts(self, graph: Graph) -> pl.DataFrame:
+        """For each `path` and directed `relation`, how many of the path's pairs are `facts` of `graph`."""
+        triples = as_frame(self.graph.facts).rename({"relation": "path"})
+        matches = triples.join(as_frame(graph.queries()), on=["subject", "object"])
+        return matches.group_by("path", "relation").len("facts").sort("path", "relation")

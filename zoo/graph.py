@@ -1,0 +1,122 @@
+"""A set of facts, and the queries that they answer."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+
+from kbzoo.src.zoo.keyset import MultiMap
+
+
+class Facts(NamedTuple):
+    """Facts as three columns of row numbers, either arrays or tensors."""
+
+    subject: Any
+    relation: Any
+    object: Any
+
+
+def as_frame(facts: np.ndarray) -> pl.DataFrame:
+    """`[n, 3]` facts as a data frame with the columns of `Facts`."""
+    return pl.DataFrame(facts, dict.fromkeys(Facts._fields, pl.Int32), orient="row")
+
+
+def as_array(facts: pl.DataFrame) -> np.ndarray:
+    return facts.select(Facts._fields).to_numpy(order="c").reshape(-1, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Facts, as `[n, 3]` row numbers of subject, relation and object.
+
+    A query is an entity and a directed relation. Relation r asks for the entity's objects, and its inverse,
+    r + `relation_count`, asks for its subjects. Methods on relations take arrays and tensors alike.
+    """
+
+    facts: np.ndarray
+    entity_count: int
+    relation_count: int
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def with_facts(self, facts: np.ndarray) -> "Graph":
+        """A graph of other facts about the same entities and relations."""
+        return replace(self, facts=facts)
+
+    def inverse(self, relation: Any) -> Any:
+        return (relation + self.relation_count) % (2 * self.relation_count)
+
+    def is_inverse(self, relation: Any) -> Any:
+        return relation >= self.relation_count
+
+    def as_facts(self, entity: Any, relation: Any, answer: Any) -> Facts:
+        """The facts that these answers to queries would make."""
+        swap = relation // self.relation_count * (answer - entity)
+        return Facts(entity + swap, relation % self.relation_count, answer - swap)
+
+    def queries(self) -> np.ndarray:
+        """`[2n, 3]` entity, directed relation and answer: each fact asked for its object, then its subject."""
+        backward = self.facts[:, ::-1] + np.array([0, self.relation_count, 0], self.facts.dtype)
+        return np.concatenate([self.facts, backward])
+
+    def query_keys(self, queries: np.ndarray) -> np.ndarray:
+        """One number for each distinct entity and directed relation."""
+        return queries[:, 0].astype(np.int64) * (2 * self.relation_count) + queries[:, 1]
+
+    def answer_counts(self) -> pl.DataFrame:
+        """The `entity` and directed `relation` of each query that has answers, with their `count`."""
+        return as_frame(self.queries()).group_by(entity="subject", relation="relation").len("count")
+
+    def mean_answers(self) -> np.ndarray:
+        """For each directed relation, how many answers its queries have on average."""
+        means = self.answer_counts().group_by("relation").agg(pl.mean("count"))
+        return np.bincount(means["relation"], means["count"], 2 * self.relation_count)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return np.bincount(self.facts[:, ::2].ravel(), minlength=self.entity_count)
+
+    @cached_property
+    def answers(self) -> MultiMap:
+        """From an entity and a directed relation to the answers, inside TensorFlow."""
+        return MultiMap(self.queries())
+
+    @cached_property
+    def relations(self) -> MultiMap:
+        """From a subject and an object to the relations between them, inside TensorFlow."""
+        return MultiMap(self.facts[:, [0, 2, 1]])
+
+    def has(self, facts: Facts) -> tf.Tensor:
+        """Which of `facts` are in the graph, inside TensorFlow."""
+        which, relation = tf.unstack(self.relations.cells(facts.subject, facts.object), 2, axis=1)
+        same = tf.cast(relation == tf.gather(facts.relation, which), tf.int32)
+        return tf.math.unsorted_segment_sum(same, which, tf.size(facts.subject)) > 0
+
+    def contains(self, facts: np.ndarray) -> np.ndarray:
+        """Which of `[n, 3]` facts are in the graph."""
+        own = as_frame(self.facts).unique().with_columns(found=True)
+        marked = as_frame(facts).join(own, on=Facts._fields, how="left", maintain_order="left")
+        return marked["found"].is_not_null().to_numpy()
+
+    def links(self, facts: np.ndarray) -> np.ndarray:
+        """Which of `[n, 3]` facts have two entities that the graph links, by any relation and either way."""
+        return pair_keys(facts).is_in(pair_keys(self.facts).implode()).to_numpy()
+
+    def agrees_with(self, facts: np.ndarray) -> bool:
+        """Whether the graph links the pairs of `facts` clearly more often than shuffled pairs.
+
+        With too few links to tell, it gets the benefit of the doubt.
+        """
+        shuffled = facts.copy()
+        shuffled[:, 2] = np.random.default_rng(0).permutation(shuffled[:, 2])
+        return len(self) > 0 and bool(self.links(facts).sum() + 5 > 1.5 * self.links(shuffled).sum())
+
+
+def pair_keys(facts: np.ndarray) -> pl.Series:
+    """One number for each unordered pair of entities."""
+    low = np.minimum(facts[:, 0], facts[:, 2]).astype(np.int64)
+    return pl.Series(low << 32 | np.maximum(facts[:, 0], facts[:, 2]))

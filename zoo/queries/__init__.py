@@ -1,0 +1,1 @@
+"""Queries to a run, by id or by name."""

@@ -1,0 +1,98 @@
+"""The sentences and graph paths that speak most for each fact."""
+
+import numpy as np
+import polars as pl
+
+from kbzoo.src.zoo.extraction.statements import MENTIONS, SPANS, STATES, is_clear, swapped
+from kbzoo.src.zoo.graph import Facts, as_frame
+from kbzoo.src.zoo.queries.analogies import analogies
+from kbzoo.src.zoo.run import Run
+
+SENTENCES = 3  # the most that are shown for a fact
+
+EVIDENCE = {
+    "kind": pl.String,  # "sentence" or "graph"
+    "text": pl.String,
+    "strength": pl.Float64,  # the share of such paths in the KB that have the relation
+    "stance": pl.String,  # A sentence "states", "hedges" or "denies" the fact, or "mentions" its entities.
+    "document": pl.String,
+    "number": pl.Int32,  # of the sentence in its document
+    "path": pl.String,  # the dependency path, for a sentence
+    "steps": pl.Int32,  # for a graph path: 1 is a direct link between the same two entities
+    **dict.fromkeys(SPANS, pl.Int32),
+}
+
+
+def explain(run: Run, facts: np.ndarray, path: str | None = None) -> pl.Series:
+    """For `[n, 3]` facts, a list of `EVIDENCE` records each. A `path` takes the place of their relation.
+
+    Sentences about the fact come first, then graph paths, then sentences that only mention its entities.
+    """
+    numbered = as_frame(facts).with_row_index("fact")
+    parts = []
+    if run.statements is not None:
+        rows = _about_pairs(run, run.statements, numbered, path)
+        parts.append(best_sentences(rows, run.dataset.scan("sentences"), run.dataset.column("paths", "path")))
+    if len(facts) and path is None:
+        names = run.entities["name"], run.relations["name"]
+        reasons = [source.explain(facts, *names) for source in run.pipeline.featurizer.sources.values()]
+        found = [reason for reason in reasons if reason is not None] or [_analogies(run, facts)]
+        parts += [
+            reason.with_columns(pl.col("fact").cast(pl.UInt32), kind=pl.lit("graph")) for reason in found
+        ]
+    return as_lists(parts, len(facts))
+
+
+def best_sentences(rows: pl.DataFrame, sentences: pl.LazyFrame, paths: pl.Series) -> pl.DataFrame:
+    """Evidence from statements with the number of their `fact`: its strongest sentences, plain ones first."""
+    rows = rows.drop_nulls("sentence").with_columns(path=pl.lit(paths).gather("path"))
+    order = pl.col("stance") == MENTIONS, -pl.col("confidence"), pl.col("stance") != STATES
+    rows = rows.sort("fact", *order, pl.col("path").str.len_chars(), "sentence", *SPANS, nulls_last=True)
+    rows = rows.unique(["fact", "sentence"], keep="first", maintain_order=True)
+    rows = rows.group_by("fact", maintain_order=True).head(SENTENCES)
+    sentences = sentences.with_row_index("sentence").cast({"sentence": pl.Int32})
+    found = rows.lazy().join(sentences, on="sentence", maintain_order="left").collect()
+    shown = "fact", "text", "stance", "document", "number", "path", *SPANS
+    return found.select(*shown, strength="confidence", kind=pl.lit("sentence"))
+
+
+def as_lists(parts: list[pl.DataFrame], count: int) -> pl.Series:
+    """For each of `count` facts, the list of the pieces of evidence in `parts` that have its number."""
+    found = pl.concat([pl.DataFrame(schema={"fact": pl.UInt32, **EVIDENCE}), *parts], how="diagonal_relaxed")
+    found = found.sort(pl.col("stance").eq_missing(MENTIONS), maintain_order=True)
+    lists = found.group_by("fact").agg(evidence=pl.struct(*EVIDENCE))
+    facts = pl.select(fact=pl.int_range(count, dtype=pl.UInt32))
+    return facts.join(lists, on="fact", how="left", maintain_order="left")["evidence"].fill_null([])
+
+
+def _about_pairs(run: Run, statements: pl.LazyFrame, facts: pl.DataFrame, path: str | None) -> pl.DataFrame:
+    """The statements about each fact, and every other occurrence of its pair as a mere mention."""
+    ends = pl.concat([facts["subject"], facts["object"]]).unique().implode()
+    among = pl.col("subject").is_in(ends) & pl.col("object").is_in(ends)
+    read = run.dataset.scan("occurrences").rename({"relation": "path"}).filter(among).collect()
+    is_asked = pl.col("path") == run.dataset.column("paths", "path").index_of(path) if path else pl.lit(False)
+    mention = pl.lit(MENTIONS)
+    both_ways = [
+        read.with_columns(stance=pl.when(is_asked).then("stance").otherwise(mention)),
+        swapped(read, pl.lit(True)).with_columns(stance=mention),
+    ]
+    mentions = pl.concat(both_ways).join(facts, on=["subject", "object"]).with_columns(confidence=0.0)
+    said = statements.filter(among).collect()
+    vague = said.filter(pl.col("relation").is_null()).drop("relation").join(facts, on=["subject", "object"])
+    stance = pl.when(is_clear() | (pl.col("leads") & (pl.col("stance") != STATES))).then("stance")
+    stated = said.join(facts, on=Facts._fields).with_columns(stance=stance.otherwise(mention))
+    return pl.concat([stated, vague, mentions], how="diagonal_relaxed")
+
+
+def _analogies(run: Run, facts: np.ndarray) -> pl.DataFrame:
+    found = analogies(facts, run.given)
+    subject, relation, object = facts[found["fact"].to_numpy()].T
+    names, relations = run.entities["name"], run.relations["name"]
+    pieces = (
+        names.gather(subject),
+        names.gather(found["peer"]),
+        relations.gather(relation),
+        names.gather(object),
+    )
+    text = pl.format("{} ~has facts like~ {} -[{}]-> {}", *map(pl.lit, pieces))
+    return found.select("fact", text=text, steps=pl.lit(2, pl.Int32))

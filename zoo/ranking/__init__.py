@@ -1,0 +1,1 @@
+"""From embeddings and features to ranked answers and probabilities."""

@@ -1,0 +1,101 @@
+"""What the reranker learns from: candidates described by a graph and embeddings that lack some facts."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+
+from kbzoo.src.zoo.batching import in_batches, queries_per_batch
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.ranking.candidates import candidates
+from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
+from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples
+
+BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
+CANDIDATES_PER_FACT = 40
+MAX_CANDIDATES = 60_000
+DISCOVERY_EFFORT = 0.2  # the share of the work of `discover` that goes into finding them
+
+
+class Shortlists(NamedTuple):
+    examples: Examples
+    embedding_scores: np.ndarray  # [n, C], in the direction asked
+    queries: int  # includes those whose answer missed the shortlist, and so gave no example
+
+
+def most_facts(entity_count: int, effort: float) -> int:
+    """How many hidden facts are asked about. Each costs two rankings of all entities."""
+    return int(max(effort * min(3e9 / entity_count, 12_000), 1000))
+
+
+def choose_boost(featurizer: Featurizer, hidden: Graph) -> float:
+    """The boost that puts the most hidden answers on their shortlists."""
+    entity_count = featurizer.model.entity_count
+
+    def hits(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
+        scores = featurizer.model.score(entity, relation)
+        lists = (featurizer.shortlist(scores, entity, relation, boost=boost).ids for boost in BOOSTS)
+        return tf.stack([tf.reduce_any(ids == answer[:, None], axis=1) for ids in lists], axis=1)
+
+    queries = np.random.default_rng(0).permutation(hidden.queries())[: min(1000, 2**27 // entity_count + 1)]
+    size = max(queries_per_batch(entity_count), 200 if entity_count < 2**17 else 0)
+    return BOOSTS[int(in_batches(hits, queries, size).sum(axis=0).argmax())]
+
+
+def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlists:
+    """Each hidden fact, asked from both ends."""
+    entity_count = featurizer.model.entity_count
+    asked = hidden.with_facts(hidden.facts[: most_facts(entity_count, effort)])
+
+    def describe(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        scores = featurizer.model.score(entity, relation)
+        ids, listed, _ = featurizer.shortlist(scores, entity, relation)
+        features, facts = featurizer.answer_features(scores, entity, relation, ids)
+        rival = listed & ~tf.reshape(hidden.has(facts), tf.shape(ids))
+        return (
+            tf.reshape(tf.cast(features, tf.float16), [-1, ids.shape[1], features.shape[1]]),
+            tf.reshape(facts.relation, tf.shape(ids)),
+            tf.where(ids == answer[:, None], 1, tf.where(rival, 0, -1)),
+            tf.gather(scores, ids, batch_dims=1),
+        )
+
+    features, relation, label, scores = in_batches(describe, asked.queries(), queries_per_batch(entity_count))
+    member = np.tile(np.arange(len(asked), dtype=np.int32), 2) % MEMBERS
+    examples = Examples(features, relation, label, np.ones(len(label), bool), member)
+    found = (label > 0).any(axis=1)
+    return Shortlists(Examples(*(part[found] for part in examples)), scores[found], len(label))
+
+
+def proposals(
+    featurizer: Featurizer, statements: pl.DataFrame | None, hidden: Graph, effort: float, seed: int
+) -> tuple[Examples, np.ndarray]:
+    """A sample of what `discover` would consider, in groups as wide as a shortlist, and their `[n, C, 3]` facts."""
+    rng = np.random.default_rng(seed)
+    graph = featurizer.graph
+    count = int(min(CANDIDATES_PER_FACT * len(hidden), effort * MAX_CANDIDATES))
+    found = candidates(featurizer, statements, count, effort=effort * DISCOVERY_EFFORT)
+    # Nonsense is among neither those nor the shortlists, and must not come out as probable.
+    nonsense = np.repeat(hidden.facts[: count // 30 + 1], 3, axis=0)
+    for slot, count in enumerate(
+        (featurizer.model.entity_count, graph.relation_count, featurizer.model.entity_count)
+    ):
+        nonsense[slot::3, slot] = rng.integers(0, count, len(nonsense) // 3)
+    facts = rng.permutation(np.unique(np.concatenate([found, nonsense[~graph.contains(nonsense)]]), axis=0))
+
+    width = min(SHORTLIST, featurizer.model.entity_count)
+    label = np.full(len(facts) + -len(facts) % width, -1, np.int32)
+    label[: len(facts)] = hidden.contains(facts)
+    facts = np.resize(facts, (len(label), 3))
+    features = in_batches(
+        lambda *columns: tf.cast(featurizer.features(Facts(*columns)), tf.float16), facts, 4096
+    )
+    count = len(label) // width
+    examples = Examples(
+        features.reshape(count, width, -1),
+        facts[:, 1].reshape(count, width),
+        label.reshape(count, width),
+        np.zeros(count, bool),
+        np.arange(count, dtype=np.int32) % MEMBERS,
+    )
+    return examples, facts.reshape(count, width, 3)

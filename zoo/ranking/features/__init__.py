@@ -1,0 +1,1 @@
+"""The sources of the named features that describe a candidate fact."""

@@ -1,0 +1,131 @@
+"""Features of a relation's domain and range: whether each entity is likely to lack an answer for it."""
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+import tensorflow as tf
+
+from kbzoo.src.zoo.batching import in_batches
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.keyset import constant, read
+from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
+
+ROLES = 8  # An entity's type is described by this many of the directed relations that it has answers for.
+MAX_ROLES = 1024  # Only the commonest directed relations serve as roles.
+MAX_ANSWERS = 32  # Larger numbers of answers are not told apart.
+SMOOTHING = 2.0  # A relation's overall rate weighs as much as this many queries.
+RARE = 0.002  # Smaller chances are not told apart.
+OPEN = 0.02  # A query is worth asking if it has at least this chance of one more answer.
+MAX_CELLS = 2e7  # entities × relations that are searched for such queries
+
+
+class Domains(FeatureSource):
+    """Counts of answers, and the chance that a query has one more.
+
+    For a query with n answers, that chance is the share of the relation's queries with at least n that have
+    more. For one with none, it is the share of the entities in the same roles that have an answer.
+    """
+
+    priors = {"subject's chance": 0.5, "object's chance": 0.5}  # noqa: RUF012
+
+    def __init__(self, graph: Graph, arrays: Arrays) -> None:
+        super().__init__(graph, arrays)
+        self.tables = {name: constant(values) for name, values in arrays.items()}
+
+    @classmethod
+    def fit(cls, graph: Graph, observations: Observations) -> Arrays:
+        width = 2 * graph.relation_count
+        counts = graph.answer_counts().sort("entity", "count", "relation", descending=[False, True, False])
+        entity, relation, count = (column.to_numpy() for column in counts)
+        queries = np.bincount(relation, minlength=width)
+        facts = np.bincount(relation, count, width)
+
+        exactly = np.zeros((width, MAX_ANSWERS + 2))
+        np.add.at(exactly, (relation, np.minimum(count, MAX_ANSWERS + 1)), 1)
+        at_least = exactly[:, ::-1].cumsum(axis=1)[:, ::-1]
+        overall = 1 - (queries + 1) / (facts + 2)
+        one_more = (at_least[:, 1:] + SMOOTHING * overall[:, None]) / (at_least[:, :-1] + SMOOTHING)
+
+        # Role 0 pads the entities that have few, and is the only role of those that have none.
+        common = np.argsort(-queries, kind="stable")[:MAX_ROLES]
+        role_of = np.zeros(width, np.int16)
+        role_of[common] = 1 + np.arange(len(common))
+        place = counts.select(pl.int_range(pl.len()).over("entity")).to_series().to_numpy()
+        roles = np.zeros((graph.entity_count + 1, ROLES), np.int16)
+        roles[entity[place < ROLES], place[place < ROLES]] = role_of[relation[place < ROLES]]
+        has = scipy.sparse.csc_array((np.ones(len(entity)), (entity, relation)), (graph.entity_count, width))
+        usual = queries / max(int(np.count_nonzero(graph.degrees)), 1)
+        goes_with = ((has[:, common].T @ has).toarray() + usual) / (queries[common, None] + 1)
+
+        loops = np.bincount(graph.facts[:, 1], graph.facts[:, 0] == graph.facts[:, 2], graph.relation_count)
+        forward, backward = np.split(facts / np.maximum(queries, 1), 2)
+        size = facts[: graph.relation_count]
+        return {
+            "one_more": one_more.astype(np.float32),
+            "roles": roles,
+            "goes_with": np.vstack([np.zeros(width), goes_with]).astype(np.float32),
+            "degrees": np.append(graph.degrees, 0).astype(np.float32),
+            "relations": np.stack([size, forward, backward, 100 * loops / (size + 1)], 1).astype(np.float32),
+        }
+
+    def _of_entity(self, table: str, entity: tf.Tensor) -> tf.Tensor:
+        return tf.gather(read(self.tables[table]), tf.minimum(entity, self.graph.entity_count))
+
+    def _at(self, table: str, row: tf.Tensor, column: tf.Tensor) -> tf.Tensor:
+        return tf.gather(
+            tf.reshape(read(self.tables[table]), [-1]), row * self.tables[table].shape[1] + column
+        )
+
+    def chance(
+        self, entity: tf.Tensor, relation: tf.Tensor, extra: tf.Tensor = 0
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For each query, the chance that it has one more answer, and how many it has with `extra` ones."""
+        count = self.graph.answers.counts(entity, relation) + extra
+        roles = tf.cast(self._of_entity("roles", entity), tf.int32)
+        total = tf.reduce_sum(self._at("goes_with", roles, relation[:, None]), axis=1)
+        role_count = tf.reduce_sum(tf.cast(roles > 0, tf.float32), axis=1)
+        first = tf.where(role_count > 0, total / tf.maximum(role_count, 1.0), 0.5)
+        return tf.where(
+            count > 0, self._at("one_more", relation, tf.minimum(count, MAX_ANSWERS)), first
+        ), count
+
+    def update(self, facts: Facts, others: Graph) -> tf.Tensor:
+        """How the log-odds of `facts` change once the answers in `others` are counted too."""
+        entity = tf.concat([facts.subject, facts.object], 0)
+        relation = tf.concat([facts.relation, self.graph.inverse(facts.relation)], 0)
+        before, _ = self.chance(entity, relation)
+        after, _ = self.chance(entity, relation, others.answers.counts(entity, relation))
+        return tf.reduce_sum(tf.reshape(tf.math.log((after + RARE) / (before + RARE)), [2, -1]), axis=0)
+
+    def open_queries(self, entities: np.ndarray, relations: np.ndarray, limit: int) -> np.ndarray:
+        """`[limit, 2]` at most: the queries on `entities` and directed `relations` likeliest to lack an answer."""
+        entities = np.random.default_rng(0).permutation(entities)[: int(MAX_CELLS / len(relations))]
+        roles = self.arrays["roles"][entities]
+        goes_with = self.arrays["goes_with"][:, relations]
+        totals = sum(goes_with[column] for column in roles.T)
+        row, column = np.nonzero(totals > OPEN * np.count_nonzero(roles, axis=1)[:, None])
+        queries = np.stack([entities[row], relations[column]], axis=1)
+        chance, _ = in_batches(self.chance, queries, 2**18)
+        found = pl.DataFrame({"entity": queries[:, 0], "relation": queries[:, 1], "chance": chance})
+        # Large relations have a handicap, so that small ones are asked about too.
+        place = pl.col("chance").rank("ordinal", descending=True).over("relation")
+        found = found.filter(pl.col("chance") >= OPEN).sort(
+            -pl.col("chance") / (1 + 10 * place / limit), maintain_order=True
+        )
+        return found.head(limit).select("entity", "relation").to_numpy().reshape(-1, 2)
+
+    def features(self, facts: Facts) -> Columns:
+        subject_chance, objects = self.chance(facts.subject, facts.relation)
+        object_chance, subjects = self.chance(facts.object, self.graph.inverse(facts.relation))
+        degrees = (self._of_entity("degrees", entity) for entity in (facts.subject, facts.object))
+        relation = tf.math.log1p(tf.gather(read(self.tables["relations"]), facts.relation))
+        is_loop = tf.cast(facts.subject == facts.object, tf.float32)
+        return {
+            "subject's chance": tf.math.log(subject_chance + RARE),
+            "object's chance": tf.math.log(object_chance + RARE),
+            ("subject's objects", "object's subjects"): tf.math.log1p(floats(objects, subjects)),
+            ("subject's facts", "object's facts"): tf.math.log1p(floats(*degrees)),
+            ("relation's facts", "objects per subject", "subjects per object"): relation[:, :3],
+            "loop": is_loop,
+            "loop, by the relation's share of loops": is_loop * relation[:, 3],
+        }

@@ -1,0 +1,119 @@
+"""Weighted links between entities that resemble each other, in the graph or in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import psutil
+import scipy.sparse
+from scipy.sparse import csr_matrix as Matrix
+from sparse_dot_topn import sp_matmul_topn
+
+from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.keyset import key
+
+WORK = 4e8  # A search leaves out the commonest features to stay within this many multiplications.
+STEM = 6  # A word's first letters stand for its stem, in any language.
+
+
+class Links(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray  # in (0, 1]
+
+    def as_graph(self, entity_count: int) -> Graph:
+        return Graph(
+            np.stack([self.source, np.zeros_like(self.source), self.target], axis=1), entity_count, 1
+        )
+
+
+def _matrix(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], values: np.ndarray | None = None
+) -> Matrix:
+    values = np.ones(len(rows)) if values is None else values
+    return Matrix((values.astype(np.float32), (rows, columns)), shape)
+
+
+def _idf(matrix: Matrix) -> np.ndarray:
+    return np.log((matrix.shape[0] + 1) / (matrix.getnnz(axis=0) + 0.5))
+
+
+def _scaled(matrix: Matrix, columns: np.ndarray, order: int = 2) -> Matrix:
+    """Weight the columns, then give each row norm 1."""
+    matrix = matrix @ scipy.sparse.diags(columns)
+    norms = np.asarray(matrix.power(order).sum(axis=1)).ravel() ** (1 / order)
+    return Matrix(scipy.sparse.diags(1 / np.maximum(norms, 1e-9)) @ matrix, dtype=np.float32)
+
+
+def _best(left: Matrix, right: Matrix, count: int, least: float) -> Links:
+    """For each row of `left`, the `count` other rows of `right` with the largest products."""
+    cost = left.getnnz(axis=0).astype(np.float64) * right.getnnz(axis=0)
+    order = np.argsort(cost, kind="stable")
+    kept = np.sort(order[np.cumsum(cost[order]) <= WORK])
+    if not cost[kept].any():
+        return Links(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+    threads = psutil.cpu_count()
+    best = sp_matmul_topn(
+        left[:, kept], Matrix(right[:, kept].T), count + 1, least, n_threads=threads
+    ).tocoo()
+    other = best.row != best.col
+    return Links(best.row[other], best.col[other], np.minimum(best.data[other], 1))
+
+
+def similar_in_facts(graph: Graph, count: int) -> Links:
+    """For each entity, the `count` that share most of its (relation, neighbour) pairs, by TF-IDF cosine."""
+    entity, relation, answer = graph.queries().T
+    features, columns = np.unique(key(relation, answer), return_inverse=True)
+    matrix = _matrix(entity, columns, (graph.entity_count, len(features)))
+    matrix = _scaled(matrix, _idf(matrix))
+    return _best(matrix, matrix, count, 0.02)
+
+
+def _words(texts: pl.Series) -> pl.DataFrame:
+    words = texts.str.to_lowercase().str.extract_all(r"\p{L}+").rename("word").to_frame()
+    words = words.with_row_index("entity").explode("word").drop_nulls()
+    return words.with_columns(position=pl.int_range(pl.len()).over("entity"))
+
+
+def _bags(entity_count: int, *frames: pl.DataFrame) -> list[Matrix]:
+    """One matrix per frame of (entity, word, weight), over the same columns."""
+    vocabulary = pl.Enum(pl.concat(frame["word"] for frame in frames).unique().sort())
+    shape, bags = (entity_count, len(vocabulary.categories)), []
+    for frame in frames:
+        frame = frame.group_by("entity", "word").agg(pl.max("weight"))
+        columns = frame["word"].cast(vocabulary).to_physical().to_numpy()
+        bags.append(_matrix(frame["entity"].to_numpy(), columns, shape, frame["weight"].to_numpy()))
+    return bags
+
+
+def similar_in_words(names: pl.Series, descriptions: pl.Series, count: int) -> tuple[Links, Links, Links]:
+    """Links to entities with similar descriptions, to those that a description names, and to similar names."""
+    size = len(names)
+    word = pl.col("word")
+    singular = word.str.replace(r"(...)s$", "${1}")
+    name_words = _words(names).with_columns(singular, weight=1.0)
+    # A description starts with what the entity is, so early words weigh more.
+    described = _words(descriptions).with_columns(singular, weight=(1 + pl.col("position") / 8) ** -0.5)
+    name_stems, description_stems = (f.with_columns(word.str.head(STEM)) for f in (name_words, described))
+
+    (text,) = _bags(size, pl.concat([name_stems, description_stems]))
+    text = _scaled(text, _idf(text))
+
+    # A whole word and its stem each count, so that an exact match beats a related form.
+    said, name = _bags(size, pl.concat([described, description_stems]), pl.concat([name_words, name_stems]))
+    rarity = _idf(said)
+    said = Matrix(
+        said @ scipy.sparse.diags(np.minimum(rarity / (0.4 * np.log(size + 1)), 1)), dtype=np.float32
+    )
+
+    marked = name_words.with_columns(pl.format("<{}", word))
+    pieces = [
+        marked.filter(word.str.len_chars() > n).with_columns(word.str.head(n + 1)) for n in (3, 4, 5, 7)
+    ]
+    (spelling,) = _bags(size, pl.concat([name_words, *pieces]))
+    spelling = _scaled(spelling, _idf(spelling))
+    return (
+        _best(text, text, count, 0.05),
+        _best(said, _scaled(name, rarity, order=1), count, 0.15),
+        _best(spelling, spelling, count // 2, 0.25),
+    )

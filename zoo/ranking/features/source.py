@@ -1,0 +1,77 @@
+"""What a source of features must provide."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+
+from kbzoo.src.zoo.extraction.text import Text
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.settings import Settings
+
+Arrays = Mapping[str, np.ndarray]
+# A name for a `[B]` tensor, or several names for the columns of a `[B, k]` tensor.
+Columns = dict[str | tuple[str, ...], tf.Tensor]
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What a source may learn from besides the graph. `text` and `statements` are None if text is unused."""
+
+    settings: Settings
+    entities: pl.DataFrame
+    text: Text | None = None
+    statements: pl.DataFrame | None = None
+    # A fit asks each source about several graphs. This keeps what does not depend on the graph.
+    memo: dict[str, Any] = field(default_factory=dict)
+
+
+class Suggestions(NamedTuple):
+    """Answers that deserve a place on a query's shortlist, whatever the embeddings make of them."""
+
+    cells: tf.Tensor  # [H, 2]: the query's position in the batch, and the answer
+    strength: tf.Tensor  # [H]
+
+
+class FeatureSource:
+    """Describes candidate facts by named columns. To add one, write a subclass and list it in `registry.py`.
+
+    `fit` returns arrays, which a run stores, and the constructor turns them into look-ups. `features` must
+    use stock TensorFlow ops, since it is exported. It may be asked about entities beyond the graph's last.
+    """
+
+    # The reranker's starting weights for some columns, which decide while there are few facts to learn from.
+    priors: ClassVar[Mapping[str, float]] = {}
+
+    def __init__(self, graph: Graph, arrays: Arrays) -> None:
+        self.graph = graph
+        self.arrays = arrays
+
+    @classmethod
+    def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
+        """What the source needs to know about `graph`, or None if it has nothing to add."""
+        return {}
+
+    def features(self, facts: Facts) -> Columns:
+        raise NotImplementedError
+
+    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+        return None
+
+    def explain(self, facts: np.ndarray, entities: pl.Series, relations: pl.Series) -> pl.DataFrame | None:
+        """Reasons in words for `[n, 3]` facts, best first: the row of the `fact`, `text`, `strength`, `steps`.
+
+        `entities` and `relations` are the names to use.
+        """
+        return None
+
+
+def floats(*columns: tf.Tensor) -> tf.Tensor:
+    return tf.stack([tf.cast(column, tf.float32) for column in columns], axis=1)
+
+
+def names_of(columns: Columns) -> Sequence[str]:
+    return [name for names in columns for name in ([names] if isinstance(names, str) else names)]

@@ -1,0 +1,123 @@
+"""Describes candidate facts by their embedding scores and by the columns of every feature source."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, cast
+
+import tensorflow as tf
+
+from kbzoo.src.zoo.batching import GONE, IDS, leave_out, repeated
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.ranking.features.domains import Domains
+from kbzoo.src.zoo.ranking.features.registry import SOURCES
+from kbzoo.src.zoo.ranking.features.source import FeatureSource, Observations, names_of
+
+SHORTLIST = 64
+EMBEDDING_PRIORS = {"embeddings: score as the object": 0.5, "embeddings: score as the subject": 0.5}
+
+
+class Shortlist(NamedTuple):
+    """The likeliest new answers to each of a batch of queries."""
+
+    ids: tf.Tensor  # [B, C]
+    listed: tf.Tensor  # [B, C]: false where a query has too few candidates to fill the list
+    known: tf.Tensor  # [H, 2]: the cells of the answers that the graph already has
+
+
+class Featurizer:
+    """The embeddings and the feature sources of one graph.
+
+    `boost` is how far a source's suggestion lifts an answer towards the shortlist.
+    """
+
+    def __init__(
+        self, model: KnowledgeModel, graph: Graph, sources: Mapping[str, FeatureSource], boost: float = 0.0
+    ) -> None:
+        self.model, self.graph, self.sources, self.boost = model, graph, sources, boost
+        self._names: list[str] = []
+        self._traced_columns = tf.function(self._columns, [IDS, IDS, IDS], autograph=False)
+
+    @classmethod
+    def fit(
+        cls, model: KnowledgeModel, graph: Graph, observations: Observations, boost: float = 0.0
+    ) -> "Featurizer":
+        fitted = {name: source.fit(graph, observations) for name, source in SOURCES.items()}
+        sources = {
+            name: SOURCES[name](graph, arrays) for name, arrays in fitted.items() if arrays is not None
+        }
+        return cls(model, graph, sources, boost)
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The names of the columns, each after the name of its source."""
+        if not self._names:
+            with tf.init_scope():
+                self._columns(*[tf.zeros(1, tf.int32)] * 3)
+        return [*EMBEDDING_PRIORS, *self._names]
+
+    @property
+    def domains(self) -> Domains:
+        """The one source that every run has."""
+        return cast(Domains, self.sources["domains"])
+
+    @property
+    def priors(self) -> dict[str, float]:
+        own = {
+            f"{key}: {name}": w for key, source in self.sources.items() for name, w in source.priors.items()
+        }
+        return EMBEDDING_PRIORS | own
+
+    def _columns(self, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor) -> tf.Tensor:
+        found = {
+            key: source.features(Facts(subject, relation, object)) for key, source in self.sources.items()
+        }
+        self._names = [f"{key}: {name}" for key, columns in found.items() for name in names_of(columns)]
+        tensors = (item for columns in found.values() for item in columns.items())
+        return tf.concat([t[:, None] if isinstance(names, str) else t for names, t in tensors], axis=1)
+
+    def _joined(self, embedding_scores: tf.Tensor, facts: Facts) -> tf.Tensor:
+        # Graphs share one trace, which shortens an export. A single eager call is quicker without.
+        columns = self._columns if tf.executing_eagerly() else self._traced_columns
+        embedded = tf.maximum(facts.subject, facts.object) < self.model.entity_count
+        scores = tf.where(embedded[:, None], tf.clip_by_value(embedding_scores, -1e3, 1e3), float("nan"))
+        return tf.concat([scores, columns(*facts)], axis=1)
+
+    def features(self, facts: Facts) -> tf.Tensor:
+        """`[B, F]`. The embedding scores are NaN for an entity that the model has no vector for."""
+        last = self.model.entity_count - 1
+        triples = tf.stack(
+            [tf.minimum(facts.subject, last), facts.relation, tf.minimum(facts.object, last)], 1
+        )
+        return self._joined(self.model.both_ways(triples), facts)
+
+    def shortlist(
+        self,
+        scores: tf.Tensor,
+        entity: tf.Tensor,
+        relation: tf.Tensor,
+        size: int = SHORTLIST,
+        boost: float | None = None,
+    ) -> Shortlist:
+        """The best of the embeddings' `[B, entities]` scores, mixed with the sources' suggestions."""
+        boost = self.boost if boost is None else boost
+        for source in self.sources.values() if boost else ():
+            if suggested := source.suggest(entity, relation):
+                embedded = suggested.cells[:, 1] < self.model.entity_count
+                cells, strength = (tf.boolean_mask(part, embedded) for part in suggested)
+                scores = tf.tensor_scatter_nd_max(
+                    scores, cells, tf.gather_nd(scores, cells) + boost * strength
+                )
+        known = self.graph.answers.cells(entity, relation)
+        best, ids = tf.math.top_k(leave_out(scores, known), min(size, self.model.entity_count))
+        return Shortlist(ids, best > GONE / 2, known)
+
+    def answer_features(
+        self, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor
+    ) -> tuple[tf.Tensor, Facts]:
+        """`features` of the `[B · C]` facts that `[B, C]` answers make, reusing the queries' `scores`."""
+        facts = self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), tf.reshape(ids, [-1]))
+        asked = tf.gather(scores, ids, batch_dims=1)
+        opposite = self.model.score_reversed(entity, self.graph.inverse(relation), ids)
+        backward = self.graph.is_inverse(relation)[:, None]
+        both = tf.stack([tf.where(backward, opposite, asked), tf.where(backward, asked, opposite)], axis=-1)
+        return self._joined(tf.reshape(both, [-1, 2]), facts), facts

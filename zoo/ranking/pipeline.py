@@ -1,0 +1,209 @@
+"""What a run computes, on row numbers. Every command and the export call this, so they cannot disagree."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from kbzoo.src.zoo.batching import GONE, cells_of, in_batches, leave_out, repeated
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.keyset import MultiMap
+from kbzoo.src.zoo.models.model import KnowledgeModel
+from kbzoo.src.zoo.ranking.calibrator import Calibrator
+from kbzoo.src.zoo.ranking.features.registry import SOURCES
+from kbzoo.src.zoo.ranking.featurizer import Featurizer
+from kbzoo.src.zoo.ranking.reranker import Reranker
+
+NO_PROBABILITY = -1.0
+TRAINED = 7.0  # the least score of a training fact, about which the reranker has learned nothing
+SLICE = 4096  # Facts are described this many at a time, which bounds memory.
+
+
+class Scored(NamedTuple):
+    score: tf.Tensor  # the log-odds that the fact is true; without a calibrator, only an order
+    probability: tf.Tensor  # 1 or 0 where the user has said so, and `NO_PROBABILITY` without a calibrator
+    known: tf.Tensor  # whether the user gave the fact as true, in any split
+
+
+class Answers(NamedTuple):
+    ids: tf.Tensor  # [B, K], best first, and −1 where there are no more
+    scored: Scored  # each [B, K]
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """The embeddings pick a query's shortlist, the reranker orders it, and the calibrator gives probabilities.
+
+    Attributes:
+        reranks: if false, answers keep the embeddings' order.
+        held_out: the user's validation and test facts. They change no rank, but a query that one of them answers
+            is less likely to lack an answer. Whatever measures on them must therefore use `blind`.
+        false: the facts that the user rejected or gave as false, which are never proposed.
+    """
+
+    featurizer: Featurizer
+    reranker: Reranker
+    calibrator: Calibrator | None
+    reranks: bool
+    held_out: Graph
+    false: Graph
+
+    @property
+    def graph(self) -> Graph:
+        """The training facts."""
+        return self.featurizer.graph
+
+    @property
+    def model(self) -> KnowledgeModel:
+        return self.featurizer.model
+
+    def blind(self) -> "Pipeline":
+        """The pipeline without any knowledge of the held-out facts."""
+        return replace(self, held_out=self.graph.with_facts(self.graph.facts[:0]))
+
+    def never_proposed(self, keep_known: bool = False) -> Sequence[Graph]:
+        graphs = [self.false] if keep_known else [self.graph, self.held_out, self.false]
+        return [graph for graph in graphs if len(graph)]
+
+    def entity_scores(
+        self, entity: tf.Tensor, relation: tf.Tensor, allowed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """`[B, entities]` numbers that put each query's `allowed` answers in order.
+
+        Training facts come first, then the shortlist by its scores, then the rest by the embeddings.
+        """
+        scores = self.model.score(entity, relation)
+        if allowed is not None:
+            scores = tf.where(allowed, scores, GONE)
+        if not self.reranks:
+            return scores
+        ids, listed, known = self.featurizer.shortlist(scores, entity, relation)
+        features, facts = self.featurizer.answer_features(scores, entity, relation, ids)
+        reranked = tf.reshape(self.reranker.call(features, facts.relation), tf.shape(ids))
+        reranked -= tf.reduce_min(tf.where(listed, reranked, -GONE), axis=1, keepdims=True)
+        floor = tf.reduce_max(scores, axis=1, keepdims=True) + 1
+        ceiling = floor[:, 0] + tf.reduce_max(tf.where(listed, reranked, 0.0), axis=1) + 1
+        trained = tf.gather_nd(scores, known)
+        trained = tf.where(trained > GONE, tf.gather(ceiling, known[:, 0]) + tf.sigmoid(trained / 10), GONE)
+        lifted = tf.concat([tf.reshape(tf.where(listed, floor + reranked, GONE), [-1]), trained], 0)
+        return tf.tensor_scatter_nd_max(scores, tf.concat([cells_of(ids), known], 0), lifted)
+
+    def score(self, facts: Facts) -> Scored:
+        """Each fact's one score and probability, whichever of its slots was asked for."""
+        score = self._sliced(facts)
+        if self.calibrator:
+            score = self.calibrator(score)
+        known = self.graph.has(facts)
+        score = tf.where(known, tf.maximum(score, TRAINED), score)
+        if len(self.held_out):
+            known |= self.held_out.has(facts)
+            score += tf.where(known, 0.0, self.featurizer.domains.update(facts, self.held_out))
+        if not self.calibrator:
+            return Scored(score, tf.fill(tf.shape(score), NO_PROBABILITY), known)
+        probability = (
+            tf.where(self.false.has(facts), 0.0, tf.sigmoid(score)) if len(self.false) else tf.sigmoid(score)
+        )
+        return Scored(score, tf.where(known, 1.0, probability), known)
+
+    def _sliced(self, facts: Facts) -> tf.Tensor:
+        def output(number: tf.Tensor) -> tf.Tensor:
+            part = Facts(*(column[number * SLICE : (number + 1) * SLICE] for column in facts))
+            return self.reranker.call(self.featurizer.features(part), part.relation)
+
+        count = tf.maximum((tf.size(facts.subject) + SLICE - 1) // SLICE, 1)
+        _, outputs = tf.while_loop(
+            lambda number, _: number < count,
+            lambda number, done: (number + 1, done.write(number, output(number))),
+            (tf.constant(0), tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=[None])),
+            parallel_iterations=1,
+        )
+        return outputs.concat()
+
+    def score_all(self, facts: np.ndarray) -> Scored:
+        """`score` for any number of `[n, 3]` facts, as arrays."""
+        return Scored(*in_batches(lambda *columns: self.score(Facts(*columns)), facts, SLICE))
+
+    def top_k(
+        self,
+        entity: tf.Tensor,
+        relation: tf.Tensor,
+        k: int,
+        keep_known: bool = False,
+        allowed: tf.Tensor | None = None,
+    ) -> Answers:
+        """The best entities for queries, among those `allowed` by a mask over all entities."""
+        excluded = [graph.answers for graph in self.never_proposed(keep_known)]
+        ids = best(_without(self.entity_scores(entity, relation, allowed), excluded, entity, relation), k)
+        answers = tf.reshape(tf.maximum(ids, 0), [-1])
+        scored = self.score(self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), answers))
+        found = Answers(ids, Scored(*(tf.reshape(values, tf.shape(ids)) for values in scored)))
+        if keep_known or not self.reranks:
+            return found
+        order = tf.math.top_k(tf.where(ids >= 0, found.scored.score, GONE), k).indices
+        return tf.nest.map_structure(lambda values: tf.gather(values, order, batch_dims=1), found)
+
+    def top_relations(
+        self,
+        subject: tf.Tensor,
+        object: tf.Tensor,
+        k: int,
+        keep_known: bool = False,
+        allowed: tf.Tensor | None = None,
+    ) -> Answers:
+        """The best relations between pairs, among those `allowed` by a mask over all relations."""
+        shape = [tf.size(subject), self.graph.relation_count]
+        relations = tf.broadcast_to(tf.range(shape[1]), shape)
+        facts = Facts(repeated(subject, relations), tf.reshape(relations, [-1]), repeated(object, relations))
+        scored = Scored(*(tf.reshape(values, shape) for values in self.score(facts)))
+        scores = scored.score if allowed is None else tf.where(allowed, scored.score, GONE)
+        excluded = [graph.relations for graph in self.never_proposed(keep_known)]
+        ids = best(_without(scores, excluded, subject, object), min(k, self.graph.relation_count))
+        return Answers(
+            ids, Scored(*(tf.gather(values, tf.maximum(ids, 0), batch_dims=1) for values in scored))
+        )
+
+    def save(self, folder: Path) -> None:
+        """Write all but the model and the facts, which the run stores."""
+        folder.mkdir()
+        self.reranker.save_weights(folder / "reranker.weights.h5")
+        for name, source in self.featurizer.sources.items():
+            np.savez(folder / f"{name}.npz", allow_pickle=False, **source.arrays)
+        config = {
+            "sources": list(self.featurizer.sources),
+            "features": list(self.reranker.feature_names),
+            "boost": self.featurizer.boost,
+            "reranks": self.reranks,
+            "calibrator": self.calibrator and self.calibrator._asdict(),
+        }
+        (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
+
+    @classmethod
+    def load(
+        cls, folder: Path, model: KnowledgeModel, graph: Graph, held_out: Graph, false: Graph
+    ) -> "Pipeline":
+        config = json.loads((folder / "config.json").read_bytes())
+        sources = {
+            name: SOURCES[name](graph, dict(np.load(folder / f"{name}.npz"))) for name in config["sources"]
+        }
+        reranker = Reranker(config["features"], graph.relation_count, {})
+        reranker.load_weights(folder / "reranker.weights.h5")
+        calibrator = config["calibrator"] and Calibrator(**config["calibrator"])
+        featurizer = Featurizer(model, graph, sources, config["boost"])
+        return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false)
+
+
+def best(scores: tf.Tensor, k: int) -> tf.Tensor:
+    """The columns of each row's `k` highest scores, with −1 for those that are left out."""
+    values, ids = tf.math.top_k(scores, k)
+    return tf.where(values > GONE, ids, -1)
+
+
+def _without(
+    scores: tf.Tensor, excluded: Sequence[MultiMap], first: tf.Tensor, second: tf.Tensor
+) -> tf.Tensor:
+    cells = [values.cells(first, second) for values in excluded]
+    return leave_out(scores, tf.concat(cells, 0)) if cells else scores

@@ -1,0 +1,1 @@
+"""The facts that a curator is asked to review."""
