@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 # Unicode's spaces, and the invisible marks that come along with pasted text and joined files.
-SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff\u2060\u200e\u200f" + "".join(
-    map(chr, range(0x2000, 0x200C))
-)
+SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff\u2060\u200e\u200f"
+SPACES += "".join(map(chr, range(0x2000, 0x200C)))
 _ENDINGS = ("", "id", "entity", "node", "uri", "iri", "name", "label")
 # The subject's and the object's headings count as a pair, since a lone `source` is usually a reference.
 _PAIRS = "subject:object head:tail subj:obj sub:obj entity1:entity2 node1:node2 e1:e2 s:o h:t subject:tail"
@@ -19,9 +18,7 @@ _ENDS = [(s + end, o + end) for s, o in re.findall(r"(\w+):(\w+)", _PAIRS) for e
 ENDS = {"subject": " ".join(s for s, _ in _ENDS), "object": " ".join(o for _, o in _ENDS)}
 _RELATIONS = ("predicate", "relation", "relationship", "rel", "pred", "edge")
 RELATION = " ".join(word + end for end in ("", "id", "type", "name", "label") for word in _RELATIONS)
-VAGUE_RELATION = (
-    "property propertyid propertylabel prop attribute p r type label"  # these are also common ids
-)
+VAGUE_RELATION = "property propertyid propertylabel prop attribute p r type label"  # also common as ids
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,8 @@ class Columns:
     headings: Mapping[str, str]  # the headings of each column, best first, joined by spaces
     required: Sequence[str]  # in their order in a file without a header
     omissible: Sequence[str] = ()  # of which a header or a row may leave out one
+    optional: Sequence[str] = ()  # which may follow the required ones in a file without a header
+    is_prose: bool = False  # whether a value may hold any text, such as line breaks or a leading #
 
     @property
     def fewest(self) -> int:
@@ -45,11 +44,9 @@ class Columns:
         for column, headings in self.headings.items():
             if column in ENDS and (pair or sum(map(bool, keys)) > 3):
                 headings = pair[column == "object"] if pair else column
-            free = (
-                keys.index(h) for h in headings.split() if h in keys and keys.index(h) not in found.values()
-            )
-            if (position := next(free, None)) is not None:
-                found[column] = position
+            positions = [keys.index(heading) for heading in headings.split() if heading in keys]
+            if free := [position for position in positions if position not in found.values()]:
+                found[column] = free[0]
         return found
 
     def complete(self, found: Mapping[str, int]) -> bool:

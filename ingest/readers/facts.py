@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers import checks, openke, rdf, tables, verdicts
 from kbzoo.src.ingest.readers.columns import ENDS, RELATION, VAGUE_RELATION, Columns
 from kbzoo.src.ingest.readers.files import stem_and_format
-from kbzoo.src.ingest.readers.layout import Layout
+from kbzoo.src.ingest.readers.layout import Layout, refuse
 
 SUFFIXES = (*tables.SUFFIXES, *rdf.SUFFIXES)
 SLOTS = ("subject", "relation", "object")
 FACTS = Columns({**ENDS, "relation": f"{RELATION} {VAGUE_RELATION}", "true": "", "negated": ""}, SLOTS)
+Statements = tuple[pl.DataFrame, pl.DataFrame]
 
 
 def read_facts(source: Any, *, encoding: str = "utf-8", queries: bool = False) -> pl.DataFrame:
@@ -28,40 +28,40 @@ def read_facts(source: Any, *, encoding: str = "utf-8", queries: bool = False) -
     source = Path(source) if isinstance(source, str | PathLike) else source
     if not _is_table(source):
         return read_statements(source, encoding)[0].select(SLOTS)
-    columns = replace(FACTS, omissible=SLOTS) if queries else FACTS
-    table = tables.Table(source, columns, encoding)
-    rows = pl.concat(Layout(table, columns).batches())
+    table = tables.Table(source, replace(FACTS, omissible=SLOTS) if queries else FACTS, encoding)
+    rows = pl.concat(Layout(table).batches())
     if queries:
         rows = rows.with_columns(pl.col(SLOTS).replace("?", None))
-        for line in rows.filter(pl.sum_horizontal(pl.col(SLOTS).is_null()) > 1)["line"].head(1):
-            raise KbzooError(f"{table.place} {line}: a value is missing. A query leaves out only one slot")
+        open_slots = pl.sum_horizontal(pl.col(SLOTS).is_null())
+        refuse(rows, open_slots > 1, table.place, "a value is missing. A query leaves out only one slot")
     return rows.select(SLOTS)
 
 
 def read_statements(
     source: Any, encoding: str = "utf-8", option: Mapping[str, str] | None = None, name: str = "the table"
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> Statements:
     """The facts, with whether each is marked `false`, and the `id`, `field` and `value` of RDF's names."""
     if _is_table(source):
         return table_statements(tables.Table(source, FACTS, encoding, name), option)
     is_rdf = stem_and_format(source)[1] in rdf.SUFFIXES
-    rows = rdf.read_rdf(source) if is_rdf else openke.read_openke(source, encoding)
+    rows = (rdf.read_rdf if is_rdf else openke.read_openke)(source, encoding)
     return rdf.sort_statements(rows.with_columns(false=False), str(source))
 
 
-def table_statements(
-    table: tables.Table, option: Mapping[str, str] | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def table_statements(table: tables.Table, option: Mapping[str, str] | None = None) -> Statements:
     """As `read_statements`, for an open table. The reading is first checked against the data."""
-    layout = Layout(table, FACTS, option)
-    verdicts.find_verdicts(layout)
+    layout = Layout(table, option)
+    verdicts.find_verdicts(layout, layout.sample)
     if layout.sample.select(SLOTS).drop_nulls().height:
-        if not layout.given.keys() & set(SLOTS) and len(FACTS.find(layout.header)) < 2:
+        is_named = layout.given.keys() & set(SLOTS)
+        if not is_named and len(FACTS.find(layout.header)) < 2:
             checks.check_order(layout)
-        if not table.typed and "header" not in layout.given:
-            (checks.check_header if layout.header else checks.check_first_row)(layout)
+        if not is_named and layout.header:
+            checks.check_header(layout)
+        checks.check_first_row(layout)
     kept = []
     for batch in layout.batches():
+        verdicts.find_verdicts(layout, batch)  # a column may be empty in the first rows
         rows = batch.with_columns(false=verdicts.is_false(layout))
         for line in rows.filter(pl.col("false").is_null())["line"].head(1):
             column = layout.label(layout.positions.get("true", layout.positions.get("negated", 0)))

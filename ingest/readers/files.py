@@ -4,15 +4,17 @@ import codecs
 import io
 import logging
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import cast
 
+import chardet
 import smart_open
+from polars.exceptions import PanicException
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.settings import SETTINGS, settings_of
@@ -26,13 +28,14 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 1_000_000  # characters
 MAX_EMPTY_LINES = 2_000_000  # more than a spreadsheet has rows
 _BLOCK = 1 << 20  # bytes
-_ENCODINGS = (
-    "utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257"
-)
-_ENCODINGS += " cp1258 cp850 cp874 cp932 cp949 gb18030 big5 euc-jp koi8-r iso8859-2 mac-roman"
 _REMEDY = f"Name the file's encoding with --encoding, or in {SETTINGS}"
+_UNICODE = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32"
+_CODE_PAGES = "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5 koi8-r mac-roman"
+_WORD = re.compile(rb"[0-~]{0,20}(?:[\x80-\xff][0-~]{0,20})+")  # one that is not ASCII
 
 logger = logging.getLogger("kbzoo")
+# Bytes that do not decode become a null character, which is refused with its line.
+codecs.register_error("kbzoo.null", lambda error: ("\0", cast(UnicodeDecodeError, error).end))
 
 
 def stem_and_format(path: Path) -> tuple[str, str]:
@@ -49,8 +52,8 @@ def display_name(path: Path) -> str:
 
 def check_encoding(encoding: str) -> None:
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    except LookupError:
+        chardet.UniversalDetector(include_encodings=[encoding])
+    except ValueError:
         raise KbzooError(f"unknown encoding {encoding!r}: try utf-8, cp1252, latin-1 or utf-16") from None
 
 
@@ -65,82 +68,72 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with smart_open.open(path.absolute(), "rb") as stream:  # absolute, so never taken for an address
             yield cast(io.BufferedReader, stream)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, ZstdError) as error:
         if getattr(error, "errno", None):  # the system's failure, where gzip's and bz2's have no number
             raise
         raise KbzooError(f"{path} is damaged or cut short: {error}") from error
 
 
-def read_lines(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator[str]:
-    """The file's lines with their ends. `encoding` applies only to a file that is not Unicode."""
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[io.BytesIO]:
+    """The content of a binary file, for a parser that may raise almost anything if it is not of this `kind`."""
+    with open_bytes(path) as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        yield content
+    except (Exception, PanicException) as error:
+        raise KbzooError(f"{path} is not a readable {kind}: {error}") from error
+
+
+def read_lines(path: Path, encoding: str | None, max_line: int = MAX_LINE) -> Iterator[str]:
+    """The file's lines with their ends, none longer than `max_line` characters.
+
+    `encoding` applies to a file that is not Unicode, and the default of "utf-8" leaves it to chardet. With None
+    such a file is read as Latin-1 without a warning, which serves for a look at its headings.
+    """
     name = display_name(path)
     number = empty = 0
-    pieces = [""]  # of the line that is not yet whole
-    for block in _decoded_blocks(path, settings_of(path).get("encoding", encoding)):
+    rest = ""  # the line that is not yet whole
+    for codec, block in _decoded_blocks(path, encoding, max_line):
         # Separators aside, a line that holds anything has two characters or more, so this never counts too many.
         empty += max(0, 2 * block.count("\n") + sum(map(block.count, " \t,;")) - len(block))
         if empty > MAX_EMPTY_LINES:
             raise KbzooError(f"{name} has more than the limit of {MAX_EMPTY_LINES:,} empty lines")
-        *lines, rest = block.split("\n")
-        if lines:
-            lines[0] = "".join([*pieces, lines[0]])
-            pieces = []
-        pieces.append(rest)
-        lengths = [*map(len, lines), sum(map(len, pieces))]
-        if max(lengths) > max_line:
-            number += 1 + lengths.index(max(lengths))
+        if "\0" in block:
+            number += 1 + block.count("\n", 0, block.index("\0"))
+            raise KbzooError(f"{name}, line {number}: not {codec} text. {_REMEDY}")
+        lines = (rest + block).split("\n")
+        if len(longest := max(lines, key=len)) > max_line:
+            number += 1 + lines.index(longest)
             raise KbzooError(f"{name}, line {number}: longer than the limit of {max_line:,} characters")
-        yield from [line + "\n" for line in lines]
+        rest = lines.pop()
         number += len(lines)
-    yield from filter(None, ["".join(pieces)])
+        yield from [line + "\n" for line in lines]
+    yield from filter(None, [rest])
 
 
-def _decoded_blocks(path: Path, encoding: str) -> Iterator[str]:
-    """The file's text with plain newlines. The first block that is not ASCII settles the encoding."""
-    check_encoding(encoding)
+def _decoded_blocks(path: Path, given: str | None, max_line: int) -> Iterator[tuple[str, str]]:
+    """The encoding, and text with plain newlines. The first block that is not ASCII settles the encoding."""
+    declared = settings_of(path).get("encoding")
+    check_encoding(declared or given or "utf-8")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder = None
-    line = 1
+    codec = ""
+    decoder = codecs.getincrementaldecoder(declared or "ascii")("kbzoo.null")
     with open_bytes(path) as stream:
-        for block in chain(iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b""), [b""]):
-            if not decoder and (not block.isascii() or b"\0" in block):
-                encoding = _encoding_of(block, encoding, display_name(path))
-                decoder = codecs.getincrementaldecoder(encoding)()
-            try:
-                text = decoder.decode(block, not block) if decoder else block.decode()
-            except UnicodeError as error:  # reported where it occurs, as a null character is
-                text = block[: getattr(error, "start", 0)].decode("latin-1").replace("\0", "") + "\0"
-            line += text.partition("\0")[0].count("\n")
-            if "\0" in text:
-                kind = encoding.lower().removesuffix("-sig")
-                raise KbzooError(f"{display_name(path)}, line {line}: not {kind} text. {_REMEDY}")
-            yield newlines.decode(text, not block)
+        while block := stream.read(_BLOCK) + stream.readline(max_line):
+            if not codec and (not block.isascii() or b"\0" in block):
+                codec = declared or _encoding_of(block, given or "latin-1")
+                decoder = codecs.getincrementaldecoder(codec)("kbzoo.null")
+                if given and not codec.lower().startswith("utf"):
+                    sample = re.findall(r".{0,40}[^\0-\x7f].{0,40}|$", block.decode(codec, "replace"))[0]
+                    logger.warning("Read %s as %s, as in %r", display_name(path), codec, sample.strip())
+            yield codec, newlines.decode(decoder.decode(block).removeprefix("\ufeff"))
+    yield codec, newlines.decode(decoder.decode(b"", final=True), final=True)
 
 
-def _encoding_of(block: bytes, given: str, name: str) -> str:
-    # A file that is partly UTF-8 is read as UTF-8, and refused at its first other line.
-    lines = [line for line in block.splitlines() if not line.isascii()]
-    valid = [line for line in lines if line.decode(errors="ignore").encode() == line]
-    marked = block.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    is_unicode = marked or b"\0" in block
-    if not is_unicode and 10 * len(valid) >= len(lines):
-        return "utf-8"
-    if codecs.lookup(given).name != "utf-8" and not marked:
-        return given
-    import chardet
-
-    sample = block if is_unicode else b"\n".join(lines)
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS.split())
-    best = guesses[0]["encoding"] or "utf-8"
-    if is_unicode:
-        return best if best.lower().startswith("utf") else "utf-8"
-    # A few accents suit many encodings. Windows-1252 is the commonest, so it wins a near tie, and to rule it
-    # out takes a wide margin.
-    scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
-    western = scores.get("Windows-1252", 0) / (guesses[0]["confidence"] or 1)
-    found = "cp1252" if western > 0.7 else best
-    if 0.25 < western <= 0.7 and sample.decode(best, "replace") != sample.decode("cp1252", "replace"):
-        readings = " or ".join(f"{e} ({lines[0].decode(e, 'replace')!r:.80})" for e in ("cp1252", best))
-        raise KbzooError(f"{name} is not UTF-8, and may be {readings}. {_REMEDY}")
-    logger.warning("Read %s as %s, as in %.80r", name, found, lines[0].decode(found, "replace"))
-    return found
+def _encoding_of(block: bytes, given: str) -> str:
+    """chardet's choice between Unicode and `given`, or between Unicode and the common code pages."""
+    candidates = f"{_UNICODE} {_CODE_PAGES if given.lower().startswith('utf') else given}".split()
+    # Rows of ASCII would drown the few words that tell encodings apart. UTF-16 cannot be cut into words.
+    sample = block if b"\0" in block else b" ".join([*_WORD.findall(block)[:200], b""])
+    return chardet.detect(sample, include_encodings=candidates, no_match_encoding=None)["encoding"] or "utf-8"

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from kbzoo.src.ingest.readers import facts, rdf
-from kbzoo.src.ingest.readers.checks import UNLIKE
+from kbzoo.src.ingest.readers.checks import check_first_row
 from kbzoo.src.ingest.readers.columns import Columns, tidy
 from kbzoo.src.ingest.readers.files import stem_and_format
 from kbzoo.src.ingest.readers.layout import Layout
@@ -21,11 +21,12 @@ _HEADINGS = {
     "property predicate item s",
     "name": "name label entityname relationname entitylabel itemlabel propertylabel preflabel title text names alias",
     "aliases": "aliases alias synonyms synonym altlabel altlabels altnames othernames aka",
-    "type": "type types category categories class entitytype",
+    "type": "type types category categories class entitytype kind",
     "description": "description itemdescription definition desc comment",
 }
 NAMES = Columns(_HEADINGS, ("id", "name"), omissible=["name"])
 TYPES = Columns({key: _HEADINGS[key] for key in ("id", "type")}, ("id", "type"), omissible=["type"])
+_STATEMENTS = (["node1", "label", "node2"], ["?s", "?p", "?o"])  # the headers of KGTK and of SPARQL
 
 
 def read_names(
@@ -37,15 +38,13 @@ def read_names(
 ) -> pl.DataFrame:
     """`id`, `field` and `value` of each name, type and description in a file, a frame or a list of rows."""
     if isinstance(source, Path) and stem_and_format(source)[1] in rdf.SUFFIXES:
-        return facts.read_statements(source)[1]
+        return facts.read_statements(source, encoding)[1]
     table = Table(source, columns, encoding, name)
-    if (
-        not option
-        and table.sample
-        and table.sample[0][1][-3:] in (["node1", "label", "node2"], ["?s", "?p", "?o"])
-    ):
-        return facts.table_statements(table, None)[1]
-    layout = Layout(table, columns, option)
+    if not option and table.sample and table.sample[0][1][-3:] in _STATEMENTS:
+        table.columns = facts.FACTS
+        return facts.table_statements(table)[1]
+    layout = Layout(table, option)
+    check_first_row(layout)
     more = [] if layout.header else _unheaded_aliases(layout)
     rows = pl.concat(layout.batches()).with_columns(more)
     if layout.has_terms:
@@ -64,24 +63,17 @@ def read_names(
 
 
 def _unheaded_aliases(layout: Layout) -> list[pl.Expr]:
-    """Check a table that has no header. Rows of varying length list aliases, as Wikidata5M's do."""
-    numbered = layout.sample["id"].str.contains(r"\d")
-    if len(numbered) > 2 and numbered[1:].all() and not numbered[0] and "header" not in layout.given:
-        layout.stop(*UNLIKE)
+    """The aliases of a table without a header, whose rows then vary in length as Wikidata5M's do."""
     rest = pl.col("cells").list.slice(layout.positions.get("aliases", layout.positions.get("name", 0) + 1))
-    extra = tidy(layout.sample.select(rest.list.first())).to_series()
-    if (
-        layout.columns is not NAMES
-        or extra.is_null().all()
-        or (layout.given and "aliases" not in layout.given)
-    ):
+    extra = tidy(layout.sample.select(rest.list.first())).to_series().drop_nulls()
+    if layout.columns is not NAMES or extra.is_empty() or (layout.given and "aliases" not in layout.given):
         return []
-    widths = {len(cells) for _, cells in layout.table.sample}
-    extra = extra.drop_nulls()  # descriptions are long, and types recur
-    like_names = 2 * (extra.is_unique() & (extra.str.count_matches(" ") < 4)).sum() > len(extra)
-    if not layout.given and not (len(widths) > 1 and like_names and layout.table.separator != ","):
+    is_ragged = len({len(cells) for _, cells in layout.table.sample}) > 1 and layout.table.separator != ","
+    # Descriptions are long, and types recur.
+    are_names = 2 * (extra.is_unique() & (extra.str.count_matches(" ") < 4)).sum() > len(extra)
+    if not layout.given and not (is_ragged and are_names):
         layout.stop(
-            "it has more than two columns and no header", "id=1,name=2 and aliases=3, type=3 or description=3"
+            "it has more than two columns and no header", "id=1,name=2 and aliases, type or description=3"
         )
     layout.width = None
     return [rest.list.join("|").alias("aliases")]

@@ -7,6 +7,7 @@ import polars as pl
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.columns import tidy
 from kbzoo.src.ingest.readers.files import read_lines, stem_and_format
+from kbzoo.src.ingest.readers.layout import refuse
 
 ROLES = {"train2id": "train", "valid2id": "valid", "test2id": "test", "triple2id": "kb"}
 VOCABULARIES = ("entity2id", "relation2id")
@@ -22,14 +23,12 @@ def read_openke(path: Path, encoding: str) -> pl.DataFrame:
         if file is None:
             raise KbzooError(f"{path} is in OpenKE's format and needs {stem}.txt beside it")
         ids = read_numbering(file, encoding)
-        if (twice := ids.filter(~pl.col("number").is_first_distinct())).height:
-            raise KbzooError(f"{file}, line {twice['line'][0]}: {twice['number'][0]} is given twice")
+        refuse(
+            ids, ~pl.col("number").is_first_distinct(), f"{file}, line", "a number is given twice", "number"
+        )
         for slot in slots:
             named = rows[slot].replace_strict(ids["number"], ids["id"], default=None, return_dtype=pl.String)
-            if (unknown := rows.filter(named.is_null())).height:
-                raise KbzooError(
-                    f"{path}, line {unknown['line'][0]}: {unknown[slot][0]} is not in {file.name}"
-                )
+            refuse(rows, named.is_null(), f"{path}, line", f"a number is not in {file.name}", slot)
             rows = rows.with_columns(named)
     return rows.select("subject", "relation", "object")
 
@@ -44,7 +43,5 @@ def _rows(path: Path, pattern: str, expected: str, encoding: str) -> pl.DataFram
     lines = tidy(text.to_frame().with_row_index("line", offset=1)).drop_nulls()
     if lines.height and lines["text"][0].isdecimal():  # the number of rows
         lines = lines[1:]
-    rows = lines.select("line", pl.col("text").str.extract_groups(pattern)).unnest("text")
-    if (bad := rows.filter(pl.nth(1).is_null())).height:
-        raise KbzooError(f"{path}, line {bad['line'][0]}: expected {expected}")
-    return rows
+    refuse(lines, ~pl.col("text").str.contains(pattern), f"{path}, line", f"expected {expected}", "text")
+    return lines.select("line", pl.col("text").str.extract_groups(pattern)).unnest("text")

@@ -9,7 +9,7 @@ import polars as pl
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.path_syntax import PATH_PATTERN
 from kbzoo.src.ingest.readers.columns import ENDS, RELATION, Columns
-from kbzoo.src.ingest.readers.layout import Layout, cell
+from kbzoo.src.ingest.readers.layout import Layout, refuse
 from kbzoo.src.ingest.readers.tables import Table
 
 logger = logging.getLogger("kbzoo")
@@ -18,39 +18,24 @@ _HEADINGS = {
     "path": f"path dependencypath textualrelation pattern {RELATION}",
     "count": "count frequency freq n",
 }
-_PATHS = Columns(ENDS | _HEADINGS, ("subject", "path", "object"))
+_PATHS = Columns(ENDS | _HEADINGS, ("subject", "path", "object"), optional=["count"])
 _EXAMPLE = "a dependency path such as [XXX]:<-nsubj>:founded:<dobj>:[YYY]"
 
 
 def read_paths(path: Path, *, encoding: str = "utf-8") -> Iterator[pl.DataFrame]:
     """Batches of subject, path, object and count. A missing count is 1."""
-    layout = Layout(Table(path, _PATHS, encoding), _PATHS)
-    if not layout.header:
-        layout.positions.setdefault("count", layout.positions.get("object", 2) + 1)
-        layout.width = max(layout.width or 0, layout.positions["count"] + 1)
-    count = (
-        cell(layout.positions.get("count", layout.width or 0))
-        .fill_null("")
-        .str.strip_chars()
-        .replace("", "1")
-    )
+    table = Table(path, _PATHS, encoding)
+    count = pl.col("count").fill_null("1").str.strip_suffix(".0").cast(pl.Int64, strict=False)
     kept = malformed = 0
     example = ""
-    for batch in layout.batches():
-        rows = batch.with_columns(
-            count=count.str.strip_suffix(".0").cast(pl.Int64, strict=False), given=count
-        )
-        if (bad := rows.filter(pl.col("count").fill_null(0) < 1)).height:
-            line, given = bad.select("line", "given").row(0)
-            raise KbzooError(
-                f"{layout.table.place} {line}: the count {given!r:.80} is not a whole number above 0"
-            )
+    for rows in Layout(table).batches():
+        refuse(rows, count.fill_null(0) < 1, table.place, "the count is not a whole number above 0", "count")
         well_formed = rows["path"].str.contains(PATH_PATTERN)
         if (bad := rows.filter(~well_formed)).height and not example:
-            example = f"{layout.table.place} {bad['line'][0]}: {bad['path'][0]!r:.200} is not {_EXAMPLE}"
+            example = f"{table.place} {bad['line'][0]}: {bad['path'][0]!r:.200} is not {_EXAMPLE}"
         malformed += bad.height
         kept += rows.height - bad.height
-        yield rows.select("subject", "path", "object", "count").filter(well_formed)
+        yield rows.select("subject", "path", "object", count).filter(well_formed)
     if malformed and not kept:
         raise KbzooError(example)
     if malformed:

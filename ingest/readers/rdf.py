@@ -4,10 +4,7 @@ import json
 import logging
 import re
 import sys
-from codecs import BOM_UTF8
-from collections import deque
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,7 +13,7 @@ import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.columns import tidy
-from kbzoo.src.ingest.readers.files import open_bytes, read_lines, stem_and_format
+from kbzoo.src.ingest.readers.files import read_lines, stem_and_format
 
 logger = logging.getLogger("kbzoo")
 
@@ -32,10 +29,11 @@ _ALIASES = ["altLabel", "hiddenLabel", "alternateName", "alias", "hasExactSynony
 _DESCRIPTIONS = ["definition", "description", "comment"]
 _TYPE = ("http://www.w3.org/1999/02/22-rdf-syntax-ns#type", "rdf:type")
 _TERM = r"""(?s)^(?:<(.*)>|["'](.*)["'](?:@([\w-]+)|\^\^\S+)?)$"""
+_ESCAPE = re.compile(r"\\(u[\dA-Fa-f]{4}|.)")
 IS_FOREIGN = ~pl.col("language").fill_null("").str.contains("(?i)^(en(-|$)|$)")
 
 
-def read_rdf(path: Path) -> pl.DataFrame:
+def read_rdf(path: Path, encoding: str) -> pl.DataFrame:
     """Subject, relation, object and `language`, which is null unless the object is a literal."""
     import pyoxigraph as ox
 
@@ -49,29 +47,21 @@ def read_rdf(path: Path) -> pl.DataFrame:
         return unquote(term.value[prefix.end() :]) if prefix else getattr(term, "value", str(term))
 
     def row_of(quad: Any) -> tuple[str | None, ...]:
-        language = (
-            None
-            if isinstance(quad.object, ox.NamedNode | ox.BlankNode)
-            else getattr(quad.object, "language", "") or ""
-        )
+        language = (quad.object.language or "") if isinstance(quad.object, ox.Literal) else None
         return id_of(quad.subject), id_of(quad.predicate), id_of(quad.object), language
 
+    text = "".join(read_lines(path, encoding, sys.maxsize))
+    owl = "rdf" if re.match(r"\s*<(\?xml|!|rdf:)", text) else "ttl"
+    syntax: Any = ox.RdfFormat.from_extension(owl if suffix == ".owl" else suffix[1:])
     schema = dict.fromkeys(("subject", "relation", "object", "language"), pl.String)
-    batches = [pl.DataFrame(schema=schema)]
-    deque(read_lines(path, "latin-1", sys.maxsize), 0)  # only for its limit on empty lines
-    with open_bytes(path) as stream:
-        stream.read(len(BOM_UTF8) * stream.peek().startswith(BOM_UTF8))
-        owl = "rdf" if re.match(rb"\s*<(\?xml|!|rdf:)", stream.peek()) else "ttl"
-        syntax: Any = ox.RdfFormat.from_extension(owl if suffix == ".owl" else suffix[1:])
-        try:
-            rows = map(row_of, ox.parse(stream, syntax, base_iri=_BASE, lenient=True))
-            while batch := list(islice(rows, 200_000)):
-                batches.append(pl.DataFrame(batch, schema, orient="row"))
-        except SyntaxError as error:
-            place = f"{path}, line {error.lineno}" if error.lineno else path
-            raise KbzooError(f"{place}: not valid {syntax.name} ({error.msg.split(': ', 1)[-1]})") from error
-    statements = pl.concat(batches)
-    return tidy(statements.drop("language")).with_columns(statements["language"]).drop_nulls(list(schema)[:3])
+    try:
+        rows = pl.DataFrame(
+            map(row_of, ox.parse(text, syntax, base_iri=_BASE, lenient=True)), schema, orient="row"
+        )
+    except SyntaxError as error:
+        place = f"{path}, line {error.lineno}" if error.lineno else path
+        raise KbzooError(f"{place}: not valid {syntax.name} ({error.msg.split(': ', 1)[-1]})") from error
+    return tidy(rows.drop("language")).with_columns(rows["language"]).drop_nulls(list(schema)[:3])
 
 
 def unwrap_terms(rows: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
@@ -83,10 +73,7 @@ def unwrap_terms(rows: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
     for column in rows.select(pl.col(pl.String).exclude("language")):
         inner = column.str.extract(_TERM, 1).fill_null(column.str.extract(_TERM, 2))
         if inner.str.contains("\\", literal=True).any():
-            inner = pl.Series(
-                [text and re.sub(r"\\(u[\dA-Fa-f]{4}|.)", _unescaped, text) for text in inner],
-                dtype=pl.String,
-            )
+            inner = inner.map_elements(lambda text: _ESCAPE.sub(_unescaped, text), pl.String)
         rows = rows.with_columns(inner.fill_null(column).alias(column.name))
     return tidy(rows)
 
@@ -100,22 +87,13 @@ def sort_statements(rows: pl.DataFrame, source: str) -> tuple[pl.DataFrame, pl.D
     rows = rows if "language" in rows.columns else rows.with_columns(language=pl.lit(None, pl.String))
     facts = rows.filter(pl.col("language").is_null()).drop("language")
     ranks = {name: rank for rank, name in enumerate(_LABELS + _ALIASES + _DESCRIPTIONS)}
-    rank = (
-        pl.col("relation")
-        .str.replace(_NAMESPACES, "")
-        .replace_strict(ranks, default=None, return_dtype=pl.Int8)
-    )
+    rank = pl.col("relation").str.replace(_NAMESPACES, "").replace_strict(ranks, default=None)
     literals = rows.filter(pl.col("language").is_not_null(), ~pl.col("false")).with_columns(rank=rank)
     if (others := literals.filter(pl.col("rank").is_null())["relation"]).len():
         commonest = ", ".join(f"{name} ({n:,})" for name, n in others.value_counts(sort=True).head(3).rows())
-        logger.warning(
-            "%s: passed over %s literals that are not names: %s", source, f"{len(others):,}", commonest
-        )
-    field = (
-        pl.when(pl.col("rank") < len(_LABELS + _ALIASES))
-        .then(pl.lit("name"))
-        .otherwise(pl.lit("description"))
-    )
+        logger.warning("%s: passed over %d literals that are not names: %s", source, len(others), commonest)
+    is_name = pl.col("rank") < len(_LABELS + _ALIASES)
+    field = pl.when(is_name).then(pl.lit("name")).otherwise(pl.lit("description"))
     said = literals.drop_nulls().sort(pl.col("rank") >= len(_LABELS), IS_FOREIGN, "rank", maintain_order=True)
     types = facts.filter(pl.col("relation").is_in(_TYPE), ~pl.col("false"))
     parts = (said.with_columns(field=field), types.with_columns(field=pl.lit("type")))

@@ -30,11 +30,9 @@ def settings_of(path: Path) -> dict[str, str]:
 
 def parse_columns(columns: str | Mapping[str, Any] | None) -> dict[str, str]:
     """`subject=x_id,object=3` as a dictionary."""
-    pairs = (
-        [p.split("=", 1) for p in columns.split(",") if p]
-        if isinstance(columns, str)
-        else (columns or {}).items()
-    )
+    if not isinstance(columns, str):
+        return {key: str(value) for key, value in (columns or {}).items()}
+    pairs = [part.split("=", 1) for part in columns.split(",") if part]
     if any(len(pair) != 2 for pair in pairs):
         raise KbzooError(f"columns are named as in subject=x_id,relation=2,object=y_id, not {columns!r}")
-    return {key.strip(): str(value).strip() for key, value in pairs}
+    return {key.strip(): value.strip() for key, value in pairs}

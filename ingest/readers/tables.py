@@ -1,7 +1,6 @@
 """Any table, in a file or in memory, as numbered rows of text cells."""
 
 import json
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -13,23 +12,24 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers import sheets
 from kbzoo.src.ingest.readers.columns import SPACES, Columns
 from kbzoo.src.ingest.readers.delimited import batches, split_lines
-from kbzoo.src.ingest.readers.files import display_name, open_bytes, read_lines, stem_and_format
-
-logger = logging.getLogger("kbzoo")
+from kbzoo.src.ingest.readers.files import display_name, parsing, read_lines, stem_and_format
 
 _JSON = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".psv", *sheets.SUFFIXES, *_JSON, ".parquet")
 _MAX_JSON = 1_000_000_000  # characters in one line of a file that is parsed whole
 NESTED = "\x1f"  # starts the text of a list or a dictionary, which cannot be an id
-_NO_ROWS = pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)})
+# Numbers keep their spelling: 1.10 and 1.1 are two ids.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 class Table:
-    """`batches` have `line` and `cells`. Where the format itself names the columns, they are line 0."""
+    """A file, a data frame or a list of rows, which should hold `columns`. `name` stands for one in memory.
 
-    def __init__(
-        self, source: Any, columns: Columns, encoding: str = "utf-8", name: str = "the table"
-    ) -> None:
+    `batches` have `line` and `cells`. Where the format itself names the columns, they are line 0.
+    """
+
+    def __init__(self, source: Any, columns: Columns, encoding: str | None, name: str = "the table") -> None:
+        self.columns = columns
         self.path = source if isinstance(source, Path) else None
         self.name = display_name(self.path) if self.path else name
         self.separator = ""
@@ -38,81 +38,43 @@ class Table:
         self.typed = suffix in (".parquet", *_JSON)  # such a table has no titles or comments
         self.place = f"{self.name}, {'row' if suffix in ('.parquet', '.json', *sheets.SUFFIXES) else 'line'}"
         if not self.path:
-            source = source.collect() if isinstance(source, pl.LazyFrame) else source
-            rows = self._frame(source) if hasattr(source, "columns") else self._records(self._items(source))
-        elif suffix in (".parquet", *sheets.SUFFIXES):
-            rows = self._binary(source, suffix, columns)
+            rows = _frame(source) if hasattr(source, "columns") else self._records(source)
+        elif suffix == ".parquet":
+            with parsing(source, "Parquet file") as content:
+                rows = _frame(pl.read_parquet(content))
+        elif suffix in sheets.SUFFIXES:
+            rows = batches(iter(sheets.read_sheet(source, columns)))
         elif suffix in _JSON:
-            rows = self._records(self._json(source, encoding, suffix))
+            rows = self._records(self._json(read_lines(source, encoding, _MAX_JSON), suffix == ".json"))
         else:
             self.separator, rows = split_lines(
                 read_lines(source, encoding), columns, self.name, suffix == ".csv"
             )
         rows = (batch for batch in map(_without_empty_rows, rows) if batch.height)
-        self.first = next(rows, _NO_ROWS)
+        self.first = next(rows, pl.DataFrame(schema={"line": pl.UInt32, "cells": pl.List(pl.String)}))
         self.batches = chain([self.first], rows)
         self.sample = [(line, _trimmed(cells)) for line, cells in self.first.head(200).iter_rows()]
 
-    def _binary(self, path: Path, suffix: str, columns: Columns) -> Iterator[pl.DataFrame]:
-        """A Parquet file, or the sheet that has the header, or else the sheet with the most rows."""
-        with open_bytes(path) as stream:
-            content = stream.read()
-        try:
-            if suffix == ".parquet":
-                return self._frame(pl.read_parquet(content))
-            book = {name: rows for name, rows in sheets.read_sheets(content, suffix) if rows}
-        except (Exception, pl.exceptions.PanicException) as error:  # a damaged file can raise almost any
-            kind = "Parquet file" if suffix == ".parquet" else "spreadsheet"
-            raise KbzooError(f"{path} is not a readable {kind}: {error}") from error
-        headed = [
-            name for name in book if any(columns.complete(columns.find(row)) for _, row in book[name][:20])
-        ]
-        if len(headed) > 1:  # they may be parts of one table, or a table and its rejects
-            raise KbzooError(
-                f"{path}: the sheets {headed} each have a header. Save each as a file of its own"
-            )
-        chosen = max(headed or book, key=lambda name: len(book[name]), default="")
-        if others := [name for name in book if name != chosen]:
-            logger.warning("%s: read the sheet %r and passed over %s", path, chosen, others)
-        return batches(iter(book.get(chosen, ())))
-
-    def _frame(self, frame: Any) -> Iterator[pl.DataFrame]:
-        if not len(frame.columns):
-            return
-        series = frame if isinstance(frame, pl.DataFrame) else (values for _, values in frame.items())
-        cells = pl.DataFrame({str(i): _texts(values) for i, values in enumerate(series)})
-        header = pl.DataFrame([list(map(str, frame.columns))], cells.schema, orient="row")
-        yield pl.concat([header, cells]).select(cells=pl.concat_list(pl.all())).with_row_index("line")
-
-    def _items(self, rows: Any) -> Iterable[tuple[int, Any]]:
-        if isinstance(rows, dict) and "bindings" in (rows.get("results") or ()):  # SPARQL results
-            rows = [{f"?{k}": _term(v) for k, v in row.items()} for row in rows["results"]["bindings"]]
-        if not isinstance(rows, Iterable) or isinstance(rows, Mapping):
-            raise KbzooError(
-                f"{self.name}: expected a file, a data frame or a list of rows, not {type(rows).__name__}"
-            )
-        return enumerate(rows, 1)
-
-    def _json(self, path: Path, encoding: str, suffix: str) -> Iterator[tuple[int, Any]]:
-        # Numbers keep their spelling: 1.10 and 1.1 are two ids.
-        decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
-        lines = read_lines(path, encoding, _MAX_JSON)
-        for number, text in enumerate(["".join(lines)] if suffix == ".json" else lines, 1):
+    def _json(self, lines: Iterator[str], is_whole: bool) -> Iterator[Any]:
+        """The rows of one JSON value, or of one on each line."""
+        for before, text in enumerate(["".join(lines)] if is_whole else lines):
             try:
-                if text.strip():
-                    yield from self._items(decode(text)) if suffix == ".json" else [(number, decode(text))]
+                value = _DECODER.decode(text.rstrip() or "[]")
             except (json.JSONDecodeError, RecursionError) as error:
-                line = getattr(error, "lineno", 1) if suffix == ".json" else number
+                place = f"{self.name}, line {before + getattr(error, 'lineno', 1)}"
                 cause = getattr(error, "msg", "nested too deeply")
-                raise KbzooError(
-                    f"{path}, line {line}: not one JSON value ({cause}). .jsonl has one a line"
-                ) from error
+                raise KbzooError(f"{place}: not one JSON value ({cause}). .jsonl has one a line") from error
+            if is_whole and isinstance(value, dict) and "bindings" in (value.get("results") or ()):
+                value = [{f"?{k}": _term(v) for k, v in row.items()} for row in value["results"]["bindings"]]
+            yield from value if is_whole and isinstance(value, list) else [value]
 
-    def _records(self, records: Iterable[tuple[int, Any]]) -> Iterator[pl.DataFrame]:
+    def _records(self, records: Any) -> Iterator[pl.DataFrame]:
         """Lists are rows as they are. The keys of dictionaries become the header."""
+        if not isinstance(records, Iterable) or isinstance(records, Mapping):
+            raise KbzooError(f"{self.name}: expected a file, a frame or rows, not {type(records).__name__}")
         keys: dict[str, None] = {}
         rows = []
-        for number, record in records:
+        for number, record in enumerate(records, 1):
             if isinstance(record, Mapping):
                 self.ordered = False
                 keys.update(dict.fromkeys(record))
@@ -128,6 +90,37 @@ class Table:
             raise KbzooError(f"{self.name}: {error}") from error
 
 
+def _term(binding: Mapping[str, str]) -> str:
+    """A value of SPARQL's JSON results, as its TSV results write it."""
+    value = binding.get("value", "")
+    literal = f"{json.dumps(value, ensure_ascii=False)}@{binding.get('xml:lang', 'en')}"
+    return {"uri": f"<{value}>", "bnode": f"_:{value}"}.get(binding.get("type", ""), literal)
+
+
+def _frame(frame: Any) -> Iterator[pl.DataFrame]:
+    """A polars or pandas frame, with its headings as line 0."""
+    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    texts = []
+    for values in frame if isinstance(frame, pl.DataFrame) else (values for _, values in frame.items()):
+        is_plain = isinstance(values, pl.Series) and (values.dtype == pl.String or values.dtype.is_integer())
+        column = (
+            values.cast(pl.String) if is_plain else pl.Series(map(_text, values.to_list()), dtype=pl.String)
+        )
+        texts.append(pl.Series([str(values.name)]).append(column))
+    if texts:
+        yield pl.select(cells=pl.concat_arr(texts).arr.to_list()).with_row_index("line")
+
+
+def _text(value: Any) -> str | None:
+    """A value as an id. pandas makes floats of the whole numbers in a column that has a gap."""
+    if isinstance(value, str | bytes) or value is None:
+        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+    if isinstance(value, Iterable):
+        return NESTED + "|".join(map(str, value))
+    text = str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
+    return None if text in ("nan", "<NA>", "NaT") else text
+
+
 def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     cells = batch["cells"]
     if (cells.list.first().str.strip_chars(SPACES) != "").fill_null(False).all():  # the usual case, and quick
@@ -138,39 +131,3 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
 def _trimmed(cells: Iterable[str | None]) -> list[str]:
     """The cells stripped, and without the empty ones at the end."""
     return "\0".join((cell or "").strip(SPACES) for cell in cells).rstrip("\0").split("\0")
-
-
-def _term(binding: Mapping[str, str]) -> str:
-    """A value of SPARQL's JSON results, as its TSV results write it."""
-    value = binding.get("value", "")
-    literal = f"{json.dumps(value, ensure_ascii=False)}@{binding.get('xml:lang', 'en')}"
-    return {"uri": f"<{value}>", "bnode": f"_:{value}"}.get(binding.get("type", ""), literal)
-
-
-def _texts(values: Any) -> pl.Series:
-    """A polars or pandas column as text. pandas makes floats of whole numbers in a column that has a gap."""
-    if not isinstance(values, pl.Series):
-        values = pl.Series(
-            values.map(_text, na_action="ignore").astype("string") if values.dtype == object else values
-        )
-    if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Duration, pl.Binary):
-        return pl.Series(map(_text, values.to_list()), dtype=pl.String)
-    return (
-        values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        if values.dtype.is_float()
-        else values.cast(pl.String)
-    )
-
-
-def _text(value: Any) -> str | None:
-    if isinstance(value, str | bytes) or value is None:
-        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-    if isinstance(value, Iterable):
-        return NESTED + "|".join(map(str, value))
-    return (
-        None
-        if str(value) in ("nan", "<NA>")
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value).removesuffix(".0")
-    )

@@ -7,61 +7,48 @@ import polars as pl
 from kbzoo.src.ingest.readers.columns import heading_key
 from kbzoo.src.ingest.readers.layout import Layout, cell
 
-# The headings of columns in which "yes" marks a true fact, and of those in which it marks a false one.
-_AFFIRMING = "(is)?(true|truth|correct|valid|accept(ed)?|approved|gold|holds|verdict|decision|judge?ment)"
-_NEGATING = "(is)?(negated|negation|negative|not|false|rejected|wrong|incorrect|refuted|retracted|deprecated)"
-_HARMLESS = ".*name|(is)?new.*|evidence|document|restates"  # such as `discover` writes
-_YES = {"1", "+1", "1.0", "true", "yes", "y", "t", "+", "✓", "✔", "wahr", "vrai", "ja", "oui"}
-_NO = {"0", "-1", "0.0", "-1.0", "false", "no", "n", "f", "-", "✗", "✘", "falsch", "faux", "nein", "non"}
-_TRUE = {"correct", "right", "accept", "accepted", "approved", "confirmed", "valid", "positive", "pos", "ok"}
-_FALSE = {
-    "not",
-    "negated",
-    "negative",
-    "neg",
-    "incorrect",
-    "wrong",
-    "reject",
-    "rejected",
-    "refuted",
-    "invalid",
-}
-_FALSE |= {"retracted", "deprecated", "disproved", "denied", "denies", "refutes", "absent"}
-_VERDICTS = _YES | _NO | _TRUE | _FALSE
+_YES = r"\+?1(\.0)?|true|yes|[yt+✓✔]|verdadero|wahr|vrai|ja|oui"
+_NO = r"(0|-1)(\.0)?|fals[eo]|no|[nf✗✘-]|falsch|faux|nein|non"
+# These are verdicts both as a value and as a heading.
+_TRUE = "correct|accept(ed)?|approved|confirmed|valid|positive|ok"
+_FALSE = "not|negat(ed|ive|ion)|incorrect|wrong|reject(ed)?|refute[ds]|invalid|retracted|deprecated|denie[ds]|absent"
+_ANY = re.compile(f"{_YES}|{_NO}|{_TRUE}|{_FALSE}")
+_HARMLESS = ".*name|(is)?new.*|evidence|document|restates"  # headings such as `discover` writes
 
 
-def find_verdicts(layout: Layout) -> None:
-    """Add to the layout the columns that judge a row, and stop at one that may."""
-    for position, column in layout.unused().items() if layout.given.get("true") != "none" else ():
+def find_verdicts(layout: Layout, rows: pl.DataFrame) -> None:
+    """Add to the layout the columns that judge `rows`, and stop at one that may."""
+    for position, column in layout.unused(rows).items() if layout.given.get("true") != "none" else ():
         values = set(column.drop_nulls().str.to_lowercase().unique())
         name = layout.label(position)
         key = heading_key(name)
-        is_label = (key == "label" and values & _VERDICTS) or (not layout.header and values == {"1", "-1"})
-        is_label = is_label or (key in ("status", "review") and values <= _TRUE | _FALSE)
-        negates = re.fullmatch(_NEGATING, key) or values <= {"not", "negated"}
-        kind = "negated" if negates else "true" if is_label or re.fullmatch(_AFFIRMING, key) else None
-        is_boolean = values <= _VERDICTS and values & _NO and values not in ({"0"}, {"-"})
+        marks = set(filter(_ANY.fullmatch, values))
+        is_label = (key == "label" and marks) or (not layout.header and values == {"1", "-1"})
+        affirms = is_label or re.fullmatch(f"(is)?({_TRUE}|true|truth|gold|verdict|decision)", key)
+        negates = re.fullmatch(f"(is)?({_FALSE}|false)", key) or values == {"not"}
+        kind = "negated" if negates else "true" if affirms else None
+        # Among other values, a 0 or a "no" is no verdict, and nor is a column that holds only 0 or a dash.
+        denial = f"{_NO}|{_FALSE}" if marks == values and values not in ({"0"}, {"-"}) else f"false|{_FALSE}"
+        # Yes and no are short in most languages, and so is a mark beside some of the rows.
+        is_flag = len(values) + column.has_nulls() == 2 and all(re.fullmatch(r"\D{1,3}", v) for v in values)
+        is_suspect = is_flag or any(re.fullmatch(denial, mark) for mark in marks)
         if kind and kind not in layout.positions:
             layout.positions[kind] = position
-        elif kind or ((is_boolean or values & {*_FALSE, "false"}) and not re.fullmatch(_HARMLESS, key)):
+        elif kind or (is_suspect and not re.fullmatch(_HARMLESS, key)):
             choice = f"true={name} if it marks true rows, negated={name} if false ones, or else true=none"
             layout.stop(f"the column {name} may say whether a row is true", choice)
-    # A column called `label` or `type` may hold the relation, a verdict or something else.
-    if heading_key(layout.label(layout.positions["relation"])) in ("label", "type") and not layout.given:
-        has_rival = any(heading_key(layout.label(i)) == "label" for i in layout.unused())
-        if has_rival or (
-            layout.sample.height and set(layout.sample["relation"].str.to_lowercase()) <= _VERDICTS
-        ):
-            layout.stop("it is not clear which column holds the relation")
 
 
 def is_false(layout: Layout) -> pl.Expr:
     """Whether each row is marked as false. It is null where the mark is not understood."""
     marked = [pl.lit(False)]
     for kind in {"true", "negated"} & set(layout.positions):
-        false, true = (_YES, _NO | {""}) if kind == "negated" else (_NO, _YES)
-        marks = cell(layout.positions[kind]).fill_null("").str.strip_chars().str.to_lowercase()
+        false, true = (_YES, f"{_NO}|") if kind == "negated" else (_NO, _YES)
+        matches = cell(layout.positions[kind]).fill_null("").str.strip_chars().str.to_lowercase().str.contains
         marked.append(
-            pl.when(marks.is_in(false | _FALSE)).then(True).when(marks.is_in(true | _TRUE)).then(False)
+            pl.when(matches(f"^({false}|{_FALSE})$"))
+            .then(True)
+            .when(matches(f"^({true}|{_TRUE})$"))
+            .then(False)
         )
     return pl.any_horizontal(marked)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _EVIDENCE_SHOWN = 2
 PATH = click.Path(path_type=Path, allow_dash=True)
 run_argument = click.argument("run", type=PATH, required=False)
-encoding_option = click.option("--encoding", default="utf-8", show_default=True, help="Encoding of the file.")
+encoding_option = click.option("--encoding", default="utf-8", help="Encoding of files that are not Unicode.")
 
 
 def _table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:

@@ -141,20 +141,32 @@ def test_an_encoding_meant_for_another_file_leaves_unicode_alone(read, actual):
     assert read(table().encode(actual), encoding="cp1251") == FACTS
 
 
-def test_an_encoding_in_doubt_must_be_named(read, tmp_path):
-    content = "Wrocław,in,Poland".encode("cp1250")
-    with pytest.raises(KbzooError, match=r"may be cp1252 .*Wrocław.*--encoding"):
-        read(content, "kb.csv")
-    assert read(content, "kb.csv", encoding="cp1250") == [("Wrocław", "in", "Poland")]
-    (tmp_path / "kbzoo.toml").write_text('["*.csv"]\nencoding = "cp1250"')
-    assert read(content, "kb.csv", encoding="cp1252") == [("Wrocław", "in", "Poland")]
+@pytest.mark.parametrize(
+    ("fact", "encoding"),
+    [("Wrocław,in,Polska", "cp1250"), ("Genève,in,Suisse", "cp1252"), ("北京,首都,中国", "gbk")],
+)
+def test_a_file_that_is_not_unicode_is_announced_with_a_sample(read, caplog, fact, encoding):
+    assert read(fact.encode(), "kb.csv") and not caplog.text
+    assert read(fact.encode(encoding), "kb.csv") == [tuple(fact.split(","))]
+    assert f"as in '{fact}'" in caplog.text
+
+
+@pytest.mark.parametrize("start", ["GIF89a", '<meta charset="cp1251">', "\x01\x02", "x" * 300_000], ids=len)
+def test_utf_8_is_never_taken_for_anything_else(read, start):
+    assert read(f"{start}\tr\té") == [(start, "r", "é")]
+
+
+def test_the_option_settles_a_code_page_and_the_settings_overrule_everything(read, tmp_path):
+    assert read(b"a,r,caf\xe9", "kb.csv", encoding="cp1251") == [("a", "r", "cafй")]
+    (tmp_path / "kbzoo.toml").write_text('["*.csv"]\nencoding = "cp1252"')
+    assert read("a,r,é", "kb.csv", encoding="cp1251") == [("a", "r", "Ã©")]
 
 
 FAULTS = [
     ("kb.tsv", table() + "\na\tr\n", "kb.tsv, line 5: a value is missing"),
     ("kb.csv", table(",") + "a,r,Paris, Texas\n", "line 4: more than the 3 values"),
     ("kb.csv", table(",") + 'a,r,"b\nc,r,d\n', "line 4: a quote is not closed"),
-    ("kb.csv", "subject,object\na,b\n", "expected the columns subject, relation, object"),
+    ("kb.csv", "subject,object,a,b\na,b\n", "expected the columns subject, relation, object"),
     ("kb.tsv", "a\tr\tb\t1\na\tr\tc\t0\n", "whether a row is true"),
     ("kb.tsv", table() + "x" * 1_000_001, "line 4: longer than the limit"),
     ("kb.txt", "This is prose and holds no facts.\n", "line 1: a value is missing"),
@@ -167,19 +179,24 @@ FAULTS = [
     ("kb.parquet", table(), "not a readable Parquet file"),
     ("kb.xlsx", table(), "not a readable spreadsheet"),
     ("kb.nt", "<http://e/a> <http://e/r> <http://e/b> .\nnonsense\n", "line 2: not valid N-Triples"),
-    ("kb.ttl", "<a> <r> <é> .".encode("cp1252"), "line 1: not valid Turtle .Invalid UTF-8"),
     ("kb.ttl.gz", gzip.compress(b"<a> <r> <b> .")[:-12], "damaged or cut short"),
     ("kb.csv", 's,p,o\na,size,"12\nb,in,c\nd,size,14"\n', "line 2: .*swallow the rows down to line 4"),
-    ("kb.csv", "s,p,o,note\na,r,b,\nParis, Texas,in,US\n", "line 3: a comma splits a value"),
+    ("kb.csv", "s,p,o,note\na,r,b,\nParis, Texas,in,America\n", "line 3: a comma splits a value"),
     ("kb.csv", "s,p,o,note\na,r,b,\nUS,has,Paris, Texas\n", "line 3: a comma splits a value"),
-    ("kb.csv", "s,p,o,note\na,in,b,\nParis,Texas,in,US\n", "line 3: a comma splits a value"),
+    ("kb.csv", "s,p,o,note\na,in,b,\nParis,Texas,in,America\n", "line 3: a comma splits a value"),
     ("kb.csv", "Source,type,Target\nAldi,type,Shop\n", "the header is like the rows below it"),
     ("kb.tsv", "Bo knows Al\n" + table(), "line 1: a value is missing"),
     ("kb.txt", "It rains, it pours, and it ends.\nWe sing, dance, and sleep.\n", "line 1: a value is miss"),
     ("kb.txt", '{"h": {"id": "a"}, "t": {"id": "b"}, "relation": "r"}', "seems to be JSON Lines"),
     ("kb.json", '[{"who": "a", "whom": "b", "what": "r"}]', "found who, whom, what"),
-    ("kb.tsv", table().encode() + table().encode("cp1252"), "line 4: not utf-8"),
+    ("kb.tsv", 100 * table().encode() + table().encode("cp1252"), "line 301: not utf-8"),
     ("kb.tsv.gz", gzip.compress(b"\r\n" * 9_000_000, 1), "limit of 2,000,000 empty lines"),
+    ("kb.csv", "source,target,weight\na,b,0.5\n", "which column holds the relation"),
+    ("kb.csv", "source,target,type\na,b,Directed\n", "not clear which column"),
+    ("kb.csv", "head_type,head,relation,tail_type,tail\ndrug,0,r,gene,0\n", "may share a number"),
+    ("kb.csv", "主語,述語,目的語\n東京,首都,日本\n巴里,首都,仏国\n京都,位置,日本\n", "unlike the others"),
+    ("kb.txt", "".join(f"{i} {i + 1} {i % 3}\n" for i in range(5, 50)) + "1 2 0", "only 3 objects"),
+    ("kb.csv", "Person,verb,Thing\n" + 4 * "Rome,in,Italy\n", "first row is unlike"),
     ("kb.owl", "<?xml version='1.0'?><a", "not valid RDF/XML"),
     ("train2id.txt", "1\n0 1 0\n", "needs entity2id.txt"),
 ]
@@ -226,6 +243,8 @@ AMBIGUOUS = [
     (cities("relation,x,y,z", "{1},{0},{2},a"), "found relation, x, y, z", "subject=x,object=Y"),
     (cities("source,target,type,label", "{0},{2},Directed,{1}"), "which column", "relation=label"),
     (cities("s,p,o,checked", "{0},{1},{2},no"), "column checked may say", "true=none"),
+    (cities("s,p,o,верно", "{0},{1},{2},да").replace("да", "нет", 1), "column верно may say", "true=none"),
+    (cities("s,p,o,drop", "{0},{1},{2},x").replace(",x", ",", 1), "column drop may say", "true=none"),
     (cities("s,p,o,correct", "{0},{1},{2},maybe"), "line 2, the column correct says neither", "true=none"),
 ]
 
@@ -273,6 +292,15 @@ def test_a_row_marked_false_is_false(tmp_path, header, true, false):
     file.write_text(f"s,p,o,{header}\n" * bool(header) + f"a,r,b,{true}\na,r,c,{false}\n")
     assert read_statements(file)[0].rows() == [("a", "r", "b", False), ("a", "r", "c", True)]
     assert read_facts(file).height == 2  # `score` answers every row
+
+
+def test_a_verdict_far_down_a_file_is_not_missed(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH", 10)
+    rows = 20 * "a,r,b,\n" + "a,r,c,true\n"
+    (tmp_path / "kb.csv").write_text("s,p,o,negated\n" + rows)
+    assert read_statements(tmp_path / "kb.csv")[0]["false"].to_list() == 20 * [False] + [True]
+    with pytest.raises(KbzooError, match="column status may say"):
+        read("s,p,o,status\n" + rows.replace("true", "retracted"), "kb.csv")
 
 
 @pytest.mark.parametrize(
@@ -399,7 +427,7 @@ def test_a_relative_iri_is_an_id_as_written(read):
     assert read("<New%20York> <#in> </m/09c7w0> .", "kb.ttl") == [("New York", "#in", "/m/09c7w0")]
 
 
-def test_rdf_is_utf_8_whatever_the_other_files_are(read):
+def test_rdf_in_utf_8_is_read_whatever_the_other_files_are(read):
     assert read("\ufeff<Zoë> <r> <b> .", "kb.ttl", encoding="cp1252") == [("Zoë", "r", "b")]
 
 
@@ -412,7 +440,7 @@ def test_openke_numbers_become_ids_with_the_relation_last(read, tmp_path):
     (tmp_path / "entity2id.txt").write_text("2\nNew York\t1\n007\t0\n")
     (tmp_path / "relation2id.txt").write_text("1\nvisits\t0\n")
     assert read("1\n0 1 0\n", "train2id.txt") == [("007", "visits", "New York")]
-    with pytest.raises(KbzooError, match="line 2: 5 is not in entity2id"):
+    with pytest.raises(KbzooError, match=r"line 2: a number is not in entity2id.*5"):
         read("1\n0 5 0\n", "train2id.txt")
 
 

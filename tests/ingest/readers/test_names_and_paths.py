@@ -90,5 +90,5 @@ def test_malformed_paths_and_counts_are_named(paths, caplog):
     assert "line 2: 'founded' is not a dependency path" in caplog.text
     with pytest.raises(KbzooError, match="line 1: 'founded' is not a dependency path"):
         paths("a\tfounded\tb\t1\n")
-    with pytest.raises(KbzooError, match="line 1: the count 'many'"):
+    with pytest.raises(KbzooError, match=r"line 1: the count .*'many'"):
         paths(f"a\t{PATH}\tb\tmany\n")
