@@ -1,6 +1,5 @@
 """TFDS builders for the published benchmarks."""
 
-import abc
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,17 @@ from kbzoo.src.ingest.readers.facts import read_facts
 from kbzoo.src.ingest.readers.paths import read_paths
 
 
-class _BenchmarkBuilder(TripleBuilder):
+class _BenchmarkBuilder(TripleBuilder, skip_registration=True):  # type: ignore[call-arg]
     """`archive` is a copy of the release to read instead of downloading it."""
 
+    benchmark_name: str  # its key in `BENCHMARKS`, which may depend on the `config`
+
     def __init__(self, *, archive: str | Path | None = None, **options: Any) -> None:
-        self._archive = None if archive is None else Path(archive)
+        self._archive = archive
         super().__init__(**options)
 
-    @abc.abstractmethod
-    def _benchmark(self) -> Benchmark: ...
+    def _benchmark(self) -> Benchmark:
+        return BENCHMARKS[self.benchmark_name.format(config=self.builder_config)]
 
     def _credit(self) -> dict[str, str]:
         benchmark = self._benchmark()
@@ -36,12 +37,7 @@ class _BenchmarkBuilder(TripleBuilder):
 
     def _tables(self, dl_manager: tfds.download.DownloadManager) -> dict[str, pl.DataFrame]:
         with tempfile.TemporaryDirectory() as folder:
-            files = collect_parts(
-                self._benchmark(),
-                Path(folder),
-                fetch=lambda url: Path(dl_manager.download(url)),
-                archive=self._archive,
-            )
+            files = collect_parts(self._benchmark(), Path(folder), dl_manager.download, self._archive)
             return self._read(files)
 
     def _read(self, files: dict[str, Path]) -> dict[str, pl.DataFrame]:
@@ -52,13 +48,11 @@ class Fb15k237(_BenchmarkBuilder):
     """FB15k-237. The textual mentions take minutes to write, so they have a config of their own."""
 
     name = "fb15k237"
+    benchmark_name = "fb15k-237"
     BUILDER_CONFIGS = (
         tfds.core.BuilderConfig(name="facts", description="The facts alone."),
         tfds.core.BuilderConfig(name="text", description="The facts, and textual mentions as split `text`."),
     )
-
-    def _benchmark(self) -> Benchmark:
-        return BENCHMARKS["fb15k-237"]
 
     def _read(self, files: dict[str, Path]) -> dict[str, pl.DataFrame]:
         mentions = files.pop("text_emnlp")
@@ -72,21 +66,17 @@ class Wn18rr(_BenchmarkBuilder):
     """WN18RR."""
 
     name = "wn18rr"
-
-    def _benchmark(self) -> Benchmark:
-        return BENCHMARKS["wn18rr"]
+    benchmark_name = "wn18rr"
 
 
 class Codex(_BenchmarkBuilder):
     """CoDEx, with one config per size."""
 
     name = "codex"
+    benchmark_name = "codex-{config.name}"
     BUILDER_CONFIGS = tuple(
         tfds.core.BuilderConfig(name=size, description=f"CoDEx-{size.upper()}.") for size in "sml"
     )
-
-    def _benchmark(self) -> Benchmark:
-        return BENCHMARKS[f"codex-{self.builder_config.name}"]
 
 
 def register_tfds() -> list[str]:

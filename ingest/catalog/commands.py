@@ -23,6 +23,3 @@ def download_command(name: str, out: Path | None, archive: Path | None, as_json:
         print_json({"folder": str(folder), "files": files})
     else:
         click.echo(printable(f"Wrote {folder}: {', '.join(files)}"))
-
-
-COMMANDS: list[click.Command] = [download_command]

@@ -30,8 +30,7 @@ def download(name: str, out: str | Path | None = None, *, archive: str | Path | 
     out = Path(benchmark.name if out is None else out)
     with storage.staged(out) as corpus, storage.scratch(out.parent) as downloads:
         logger.info("Licence of %s: %s", benchmark.name, benchmark.licence)
-        fetch = partial(_fetch, folder=downloads)
-        collect_parts(benchmark, corpus, fetch=fetch, archive=None if archive is None else Path(archive))
+        collect_parts(benchmark, corpus, partial(_fetch, folder=downloads), archive)
         (corpus / "README.md").write_text(_credit(benchmark), encoding="utf-8")
     return out
 

@@ -5,7 +5,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +14,7 @@ from kbzoo.src.ingest.errors import KbzooError
 
 
 def collect_parts(
-    benchmark: Benchmark, folder: Path, *, fetch: Callable[[str], Path], archive: Path | None = None
+    benchmark: Benchmark, folder: Path, fetch: Callable[[str], Path], archive: str | Path | None
 ) -> dict[str, Path]:
     """Write each part into `folder` and return the files by stem.
 
@@ -22,11 +22,11 @@ def collect_parts(
     """
     targets = {part: folder / f"{part.stem}.tsv" for part in benchmark.parts}
     if archive is not None:
-        if not archive.is_file():
+        if not Path(archive).is_file():
             raise KbzooError(f"{archive} is not a file")
-        _unpack(benchmark, archive, targets, source=str(archive))
+        _unpack(benchmark, Path(archive), targets, source=str(archive))
     elif benchmark.is_archive:
-        _unpack(benchmark, fetch(benchmark.url), targets, source=benchmark.url)
+        _unpack(benchmark, Path(fetch(benchmark.url)), targets, source=benchmark.url)
     else:
         for part, target in targets.items():
             shutil.copyfile(fetch(benchmark.url + part.member), target)
@@ -40,7 +40,10 @@ def _unpack(benchmark: Benchmark, archive: Path, targets: dict[Part, Path], *, s
 
     def copy(names: list[str], open_member: Callable[[str], IO[bytes] | None]) -> None:
         for part, target in targets.items():
-            member = open_member(_find(part, names, source=source))
+            matches = [name for name in names if f"/{name}".endswith(f"/{part.member}")]
+            if not matches:
+                raise KbzooError(f"{source} does not hold {part.member}")
+            member = open_member(min(matches, key=len))
             assert member is not None  # `names` lists regular files
             with member, target.open("wb") as file:
                 shutil.copyfileobj(member, file)
@@ -55,13 +58,6 @@ def _unpack(benchmark: Benchmark, archive: Path, targets: dict[Part, Path], *, s
                 copy([member.name for member in tarred if member.isfile()], tarred.extractfile)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
         raise KbzooError(f"{source} is not a whole {benchmark.archive_format} archive") from error
-
-
-def _find(part: Part, names: Iterable[str], *, source: str) -> str:
-    matches = [name for name in names if f"/{name}".endswith(f"/{part.member}")]
-    if not matches:
-        raise KbzooError(f"{source} does not hold {part.member}")
-    return min(matches, key=len)
 
 
 def _verify(path: Path, checksum: str | None, *, source: str) -> None:

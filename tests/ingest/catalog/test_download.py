@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from kbzoo.src.ingest.catalog.commands import COMMANDS
+from kbzoo.src.ingest.catalog.commands import download_command
 from kbzoo.src.ingest.catalog.download import download
 from kbzoo.src.ingest.console import Group
 from kbzoo.src.ingest.errors import KbzooError
@@ -99,7 +99,7 @@ def test_another_benchmarks_archive_is_refused(write_zip, tmp_path):
 
 
 def run(*arguments):
-    return CliRunner().invoke(Group(commands=COMMANDS), ["download", *arguments])
+    return CliRunner().invoke(Group(commands=[download_command]), ["download", *arguments])
 
 
 def test_the_command_names_the_folder_after_the_benchmark(monkeypatch, tmp_path):
