@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import stable_order
-from kbzoo.src.zoo.stream import stream
 
 
 class Queries(NamedTuple):
@@ -18,7 +17,7 @@ class Queries(NamedTuple):
     backward: tf.Tensor  # [B]: the subject is asked for
     answers: tf.Tensor  # [B, A], padded with the first
     weights: tf.Tensor  # [B, A]: 0 for all but answers
-    present: tf.Tensor  # [B, A]: 1 for an answer, or for a rival that is scored beside them
+    present: tf.Tensor  # [B, A]: 1 for an answer, and for the query's own entity as a negative
 
 
 class Negatives(NamedTuple):
@@ -34,12 +33,7 @@ class QueryRows:
     """
 
     def __init__(
-        self,
-        graph: Graph,
-        width: int,
-        seed: int,
-        tokens: np.ndarray | None = None,
-        damping: float = 0.0,
+        self, graph: Graph, width: int, seed: int, tokens: np.ndarray | None = None, damping: float = 0.0
     ) -> None:
         queries = graph.queries()
         keys = graph.query_keys(queries)
@@ -73,9 +67,8 @@ class QueryRows:
             relation = tf.gather(self.tokens, relation % self.relation_count)
         answers, present = queries[..., 2], tf.cast(slots < end, tf.float32)
         weights = present * tf.gather(self.weights, row)
-        if (
-            against_self
-        ):  # most formulas rate an entity highly as its own answer, and a sample rarely holds it
+        if against_self:
+            # Most formulas rate an entity highly as its own answer, and the negatives rarely include it.
             rival = tf.cast(tf.reduce_all(answers != entity[:, None], axis=1, keepdims=True), tf.float32)
             answers, present = tf.concat([answers, entity[:, None]], 1), tf.concat([present, rival], 1)
             weights = tf.pad(weights, [[0, 0], [0, 1]])
@@ -132,7 +125,7 @@ class Batches:
             self.text_share = self.text_size * batches / text.count
 
     def of_other(self, facts: QueryRows) -> "Batches":
-        """Batches of the same shape, so that a compiled step serves them too, from other facts."""
+        """Batches of other facts. They keep the same shape, so the step need not be compiled again."""
         other = copy.copy(self)
         other.facts = facts
         return other
@@ -147,5 +140,10 @@ class Batches:
         return batch
 
     def dataset(self, step: int = 0, worker: int = 0, workers: int = 1) -> tf.data.Dataset:
-        """One worker's batches from `step` on."""
-        return stream(self.batch, step * self.replicas + worker, 2**62, workers)
+        """One worker's batches from `step` on, made ahead of their use."""
+        options = tf.data.Options()
+        # There is nothing to tune, and freeing an iterator can wait a minute for the tuner's sleeping thread.
+        options.autotune.enabled = False
+        numbers = tf.data.Dataset.range(step * self.replicas + worker, 2**62, workers)
+        batch = tf.autograph.experimental.do_not_convert(lambda number: self.batch(number))
+        return numbers.map(batch).prefetch(4).with_options(options)

@@ -15,7 +15,8 @@ from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import Fold
 
-COPIES = 7  # weights, Adagrad's sums, the validated and the best copy, that without the fold, two in passing
+# The weights, Adagrad's sums, the copy that is validated, the best, the best before the fold, and two temporaries.
+COPIES = 7
 BASE = 0.6e9  # bytes for batches, compiled code and ranking
 
 

@@ -17,9 +17,9 @@ Logs = dict[str, Any]
 DECAY_STARTS = 0.5
 CLEARLY_BELOW = 0.97  # of the best MRR. A plateau is no reason to stop: the decay may still lift it
 LINE_SECONDS = 3  # between two lines of progress, at least
-FIRST_CHECK = 3.0  # seconds of a time budget before any but the last validation
+FIRST_CHECK = 3.0  # Under a time budget, no mark is validated in the first this many seconds.
 CHECKS = 12  # validations in a whole schedule
-CHECKING_SHARE = 0.05  # of a time budget, past which marks are skipped
+CHECKING_SHARE = 0.05  # Marks are skipped so that validation takes at most this share of a time budget.
 
 
 class Schedule(keras.callbacks.Callback):
@@ -27,7 +27,7 @@ class Schedule(keras.callbacks.Callback):
 
     Given both, whichever runs out first counts. It also stops once, when `progress` reaches `pause`.
 
-    `agree` turns a figure into the one that all workers go by. `warm_up` is a share of the schedule.
+    `agree` replaces a worker's figure with the chief's. The rate rises over the first `warm_up` of the schedule.
     """
 
     def __init__(
@@ -47,14 +47,13 @@ class Schedule(keras.callbacks.Callback):
         self.started, self.compiling, self.share = time.monotonic() - self.elapsed, True, -1.0
         self._set_rate()
 
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        assert logs is not None
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         if not math.isfinite(logs["loss"]):
             raise KbzooError(
                 f"the loss became {logs['loss']} at step {self.step + 1}: "
                 f"try a learning_rate below {self.rate:g}, or a smaller scale"
             )
-        if self.compiling:  # the first step uses up time, and makes no progress
+        if self.compiling:  # The first step's compilation comes off the budget, and is not progress.
             lost, self.compiling = time.monotonic() - self.started - self.elapsed, False
             self.started += lost
             self.seconds = self.seconds and max(self.seconds - lost, self.seconds / 2)
@@ -71,26 +70,13 @@ class Schedule(keras.callbacks.Callback):
             self.share, self.model.optimizer.learning_rate = share, self.rate * share
 
 
-class EpochLoss(keras.callbacks.Callback):
-    """Gives later callbacks each epoch's mean loss. The training step does not feed Keras's tracker."""
-
-    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        self.losses: list[float] = []
-
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        assert logs is not None
-        self.losses.append(float(logs["loss"]))
-
-    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        assert logs is not None
-        logs["loss"] = sum(self.losses) / len(self.losses)
-
-
 class Validation(keras.callbacks.Callback):
     """At even marks of the schedule, copies the weights into `snapshot` and calls `measure` for its MRR.
 
     Keeps the best weights, and leaves them in `snapshot`. Stops after `patience` marks clearly below the best,
     counted once the rate decays. Without `measure`, the last weights count as the best.
+
+    Later callbacks find `loss` and `val_mrr` in an epoch's logs. The step does not feed Keras's own tracker.
     """
 
     def __init__(
@@ -101,21 +87,21 @@ class Validation(keras.callbacks.Callback):
         self.history: list[Logs] = []
         self.best: list[Any] = []
         self.before_fold: list[Any] = []  # the best weights from before the hidden fold joined the batches
-        self.first = 0  # Marks before this one are from then too, and no longer compete.
-        self.losses: list[float] = []
-        self.rested_at = FIRST_CHECK
+        self.first = 0  # the first mark since the fold joined; earlier marks cannot be the best
+        self.losses: list[float] = []  # since the last mark
+        self.epoch_losses: list[float] = []
+        self.next_check = FIRST_CHECK
 
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        assert logs is not None
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         self.losses.append(float(logs["loss"]))
+        self.epoch_losses.append(self.losses[-1])
         last = self.history[-1]["progress"] if self.history else 0
         schedule = self.schedule
-        if int(schedule.progress * CHECKS) > int(last * CHECKS) and (
-            not schedule.seconds or schedule.agree(float(schedule.elapsed > self.rested_at))
-        ):
+        at_mark = int(schedule.progress * CHECKS) > int(last * CHECKS)
+        if at_mark and (not schedule.seconds or schedule.agree(float(schedule.elapsed > self.next_check))):
             started = time.monotonic()
             self.check()
-            self.rested_at = schedule.elapsed + (time.monotonic() - started) / CHECKING_SHARE
+            self.next_check = schedule.elapsed + (time.monotonic() - started) / CHECKING_SHARE
 
     def check(self) -> None:
         weights = self.model.model.get_weights()
@@ -143,8 +129,10 @@ class Validation(keras.callbacks.Callback):
         self.before_fold = self.best
         self.first = len(self.history)
 
-    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        if logs is not None and self.history and self.measure:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        logs["loss"] = sum(self.epoch_losses) / len(self.epoch_losses)
+        self.epoch_losses.clear()
+        if self.history and self.measure:
             logs["val_mrr"] = self.history[-1]["valid_mrr"]
 
     def on_train_end(self, logs: Logs | None = None) -> None:
@@ -165,8 +153,7 @@ class Progress(keras.callbacks.Callback):
         self.bar = tqdm(total=1, initial=self.schedule.progress, bar_format=layout, disable=None, smoothing=0)
         self.shown, self.quiet_until = len(self.validation.history), self.schedule.elapsed + LINE_SECONDS
 
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        assert logs is not None
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         history, schedule = self.validation.history, self.schedule
         status = f"loss {logs['loss']:.3f}"
         if history and history[-1]["valid_mrr"] is not None:

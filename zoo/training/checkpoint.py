@@ -78,9 +78,8 @@ class Checkpoint(keras.callbacks.Callback):
             **{name: len(getattr(validation, name)) for name in _COPIES},
         }
         arrays = {f"now{i}": variable.numpy() for i, variable in enumerate(_variables(self.model))}
-        arrays |= {
-            f"{name}{i}": values for name in _COPIES for i, values in enumerate(getattr(validation, name))
-        }
+        for name in _COPIES:
+            arrays |= {f"{name}{i}": values for i, values in enumerate(getattr(validation, name))}
         with storage.scratch(self.file.parent) as stage:
             np.savez(stage / "state.npz", state=json.dumps(state), **arrays)
             (stage / "state.npz").replace(self.file)
@@ -104,9 +103,8 @@ class Checkpoint(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         just_validated = not self.validation.losses
-        if self.interrupted or (
-            just_validated and not self.model.stop_training and time.monotonic() > self.next_save
-        ):
+        due = just_validated and not self.model.stop_training and time.monotonic() > self.next_save
+        if due or self.interrupted:
             self.save()
         self.model.stop_training |= self.interrupted
 

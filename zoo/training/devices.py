@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -20,7 +20,7 @@ class Devices:
 
     def __init__(self, device: str = "auto", strategy: str = "single") -> None:
         self.kind = _claim(device.lower())
-        self.is_chief, self.many_workers = True, strategy == "multi-worker"
+        self.is_chief = True
         if strategy == "single":
             self.strategy = tf.distribute.get_strategy()
         elif strategy == "mirrored":
@@ -32,14 +32,11 @@ class Devices:
         self.replicas: int = self.strategy.num_replicas_in_sync
         if self.replicas == 1:  # nothing to share out, and a strategy would refuse plain variables
             self.strategy = tf.distribute.get_strategy()
-            self.many_workers = False
+        self.many_workers = strategy == "multi-worker" and self.replicas > 1
         self.description = (
-            f"the {self.kind}" if self.replicas == 1 else f"{self.replicas} {self.kind} replicas"
+            f"{self.replicas} {self.kind} replicas" if self.replicas > 1 else f"the {self.kind}"
         )
         runtime.set_xla_flags()
-
-    def scope(self) -> AbstractContextManager[object]:
-        return self.strategy.scope() if self.replicas > 1 else nullcontext()
 
     @contextmanager
     def lost_workers_explained(self) -> Iterator[None]:
@@ -80,12 +77,9 @@ def _claim(device: str) -> str:
     choices = {"auto": gpus, "cpu": [], **({"gpu": gpus} if gpus else {})}
     choices |= {f"gpu:{number}": [gpu] for number, gpu in enumerate(gpus)}
     if device not in choices:
-        hint = (
-            ""
-            if gpus
-            else '. TensorFlow sees no GPU; in a clone, `pip install ".[gpu]"` adds its CUDA libraries'
-        )
-        raise KbzooError(f"device must be one of {', '.join(choices)}, not {device!r}{hint}")
+        message = f"device must be one of {', '.join(choices)}, not {device!r}"
+        hint = 'TensorFlow sees no GPU; in a clone, `pip install ".[gpu]"` adds its CUDA libraries'
+        raise KbzooError(message if gpus else f"{message}. {hint}")
     if device != "auto":
         try:
             tf.config.set_visible_devices(choices[device], "GPU")

@@ -13,14 +13,14 @@ from kbzoo.src.zoo.models.optimizer import RowAdagrad
 from kbzoo.src.zoo.models.registry import prepare
 from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
-from kbzoo.src.zoo.training.callbacks import EpochLoss, Progress, Schedule, Validation
+from kbzoo.src.zoo.training.callbacks import Progress, Schedule, Validation
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.folds import Fold
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
-LAST_STRETCH = 0.75  # where it starts, as a share of the schedule
+LAST_STRETCH = 0.75  # the share of the schedule after which the hidden fold joins the batches
 AFRESH_EPOCHS = 24
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
@@ -45,14 +45,12 @@ class EmbeddingFit:
         self.batches = _batches(data, settings, devices.replicas)
         text = data.text.graph.facts[: 0 if settings.text == "none" else None]
         prepared = prepare(data.graph, data.text.graph.with_facts(text), settings)
-        words = (
-            0
-            if settings.text == "none"
-            else len(data.text.paths if settings.text == "basic" else data.text.words) + 2
-        )
+        words = 0
+        if settings.text != "none":  # One more row pads, and another stands for unknown words.
+            words = len(data.text.paths if settings.text == "basic" else data.text.words) + 2
         self.sizes = Sizes(data.graph.entity_count, data.graph.relation_count, words, prepared.sizes)
 
-        with devices.scope():
+        with devices.strategy.scope():
             self.model = build_model(settings, self.sizes, settings.scale)
             # The loss is a mean over the facts' two directions.
             optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.graph)))
@@ -63,12 +61,10 @@ class EmbeddingFit:
 
         self.result = build_model(settings, self.sizes)
         steps = settings.epochs * self.batches.steps_per_epoch if settings.epochs else None
-        self.schedule = Schedule(
-            settings.learning_rate, steps, settings.time, WARM_UP if warm else 0, devices.agree
-        )
-        self.validation = Validation(
-            self.schedule, self.result, self._measure(data.graph, data.valid), settings.patience
-        )
+        warm_up = WARM_UP if warm else 0
+        self.schedule = Schedule(settings.learning_rate, steps, settings.time, warm_up, devices.agree)
+        measure = self._measure(data.graph, data.valid)
+        self.validation = Validation(self.schedule, self.result, measure, settings.patience)
 
     def _objective(self) -> Objective:
         settings, batches = self.settings, self.batches
@@ -106,9 +102,8 @@ class EmbeddingFit:
             self._train(self._batches_of(self.fold.visible), [*callbacks, *own])
             if checkpoint and checkpoint.interrupted:
                 return
-            if (
-                not pause <= schedule.progress < 1
-            ):  # It was stopped early, and the fold must still be learned.
+            if not pause <= schedule.progress < 1:
+                # Training ended before the last stretch, so add one in which the fold is learned.
                 schedule.steps, schedule.seconds = math.ceil(schedule.step / pause), None
                 schedule.progress = schedule.step / schedule.steps
                 callbacks = ()
@@ -126,7 +121,7 @@ class EmbeddingFit:
             initial_epoch=schedule.step // batches.steps_per_epoch,
             epochs=math.ceil(schedule.steps / batches.steps_per_epoch) if schedule.steps else 2**31 - 1,
             steps_per_epoch=batches.steps_per_epoch,
-            callbacks=[schedule, validation, Progress(schedule, validation), EpochLoss(), *callbacks],
+            callbacks=[schedule, validation, Progress(schedule, validation), *callbacks],
             shuffle=False,
             verbose=0,
         )
@@ -164,7 +159,6 @@ def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
         whole_paths = np.arange(len(data.text.paths), dtype=np.int32)[:, None] + 2
         tokens = whole_paths if settings.text == "basic" else data.text.tokens
         text = QueryRows(data.text.graph, 1, settings.seed, tokens)
-    sampler = NegativeSampler(
-        (data.graph.degrees + 1.0) ** settings.negative_power, settings.negatives, settings.seed
-    )
+    weights = (data.graph.degrees + 1.0) ** settings.negative_power
+    sampler = NegativeSampler(weights, settings.negatives, settings.seed)
     return Batches(facts, text, sampler, settings.batch_size, settings.seed, replicas, settings.self_negative)

@@ -57,28 +57,22 @@ class Trainer(keras.Model):
         loss, total = self._loss(facts, sample, rows)
         if objective.relation_weight:
             relations = model.relations.call(tf.range(model.relations.rows), True)
-            total += objective.relation_weight * losses.relation_loss(
-                model.scorer,
-                rows,
-                facts.weights,
-                facts.relation,
-                ops.cast(relations, objective.product_dtype),
-            )
+            relations = ops.cast(relations, objective.product_dtype)
+            relation_loss = losses.relation_loss(model.scorer, rows, facts.weights, facts.relation, relations)
+            total += objective.relation_weight * relation_loss
         if text := batch.get("text"):
             query = model.path_query(text.entity, text.relation, text.backward, True)
             total += objective.text_weight * self._loss(text, sample, rows_of(text, query))[1]
         return loss / objective.answers_per_step, total / objective.answers_per_step
 
-    def _loss(self, queries: Queries, negatives: Negatives, rows: Rows) -> tuple[Tensor, Tensor]:
-        """Without and with the penalty."""
+    def _loss(self, queries: Queries, sample: Negatives, rows: Rows) -> tuple[Tensor, Tensor]:
+        """The loss without the N3 penalty, and with it."""
         scorer, objective, weights = self.model.scorer, self.objective, queries.weights
-        is_answer = queries.answers[:, :1] == negatives.ids
+        is_answer = queries.answers[:, :1] == sample.ids
         for slot in range(1, queries.answers.shape[1]):
-            is_answer |= queries.answers[:, slot : slot + 1] == negatives.ids
+            is_answer |= queries.answers[:, slot : slot + 1] == sample.ids
         if objective.own_loss is None:
-            loss = losses.softmax_loss(
-                scorer, rows, weights, queries.present, is_answer, negatives.log_expected
-            )
+            loss = losses.softmax_loss(scorer, rows, weights, queries.present, is_answer, sample.log_expected)
         else:
             loss = objective.own_loss(rows, weights, is_answer)
         return loss, loss + objective.n3 * losses.n3_penalty(scorer, rows, weights) if objective.n3 else loss
@@ -89,7 +83,7 @@ class Trainer(keras.Model):
         return loss, tape.gradient(total, [weight.value for weight in self.model.trainable_weights])
 
     def gradients(self, batch: dict[str, Any]) -> tuple[Tensor, list[tuple[Tensor, keras.Variable]]]:
-        """The loss, and each weight's gradient: for a table, the batch's rows and theirs."""
+        """The loss, and each weight's gradient. That of a table covers only the rows in the batch."""
         loss, gradients = self.differentiate(batch)
         pairs = zip(gradients, self.model.trainable_weights, strict=True)
         return loss, [(gradient, weight) for gradient, weight in pairs if gradient is not None]
@@ -103,9 +97,8 @@ class Trainer(keras.Model):
         """Keras's own fails under MultiWorkerMirroredStrategy, and fetches each batch outside the graph."""
 
         def step(batches: Iterator[dict[str, Any]]) -> dict[str, Tensor]:
-            logs = self.strategy.run(
-                tf.autograph.experimental.do_not_convert(lambda b: self.train_step(b)), (next(batches),)
-            )
+            train_step = tf.autograph.experimental.do_not_convert(lambda batch: self.train_step(batch))
+            logs = self.strategy.run(train_step, (next(batches),))
             return {"loss": self.strategy.reduce("SUM", logs["loss"], axis=None)}
 
         if force or self.train_function is None:

@@ -91,7 +91,7 @@ def tune(
 
 
 def _is_not_progress(record: logging.LogRecord) -> bool:
-    """One line a trial takes the place of a fit's dozen."""
+    """Hide a fit's lines of progress, since the search logs one line for each trial."""
     return record.module != "callbacks"
 
 
@@ -127,7 +127,7 @@ class _Search:
         self.study = tune_files.open_study(out, f"{zlib.crc32(search.encode()):08x}", pruner)
         # The same seed would make a resumed search repeat its first trials.
         seed = self.preset.seed + len(self.study.trials)
-        # A killed search leaves a trial RUNNING, and the constant liar would shun its settings for good.
+        # A killed search leaves a trial RUNNING, and with `constant_liar` the sampler would avoid its settings.
         self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=seed, constant_liar=False)
 
     def choose_epochs(self, seconds: float) -> None:
@@ -147,7 +147,7 @@ class _Search:
         self.study.set_user_attr("epochs", epochs)
 
     def _finished(self) -> list["optuna.trial.FrozenTrial"]:
-        """Not those that the deadline or a signal cut short."""
+        """The trials that completed or were pruned, and not those that the deadline or a signal cut short."""
         return [trial for trial in self.study.trials if trial.state.name in ("COMPLETE", "PRUNED")]
 
     def _values(self, positions: Mapping[str, int]) -> dict[str, Any]:
@@ -166,10 +166,9 @@ class _Search:
             state, mrr = self._train(trial)
             self.study.tell(trial, mrr, TrialState[state])
             if mrr is not None:
-                log.info(
-                    "Trial %d: validation MRR %.3f (best %.3f)", trial.number, mrr, self.study.best_value
-                )
-                if self.study.best_trial.number == trial.number:
+                best = self.study.best_trial
+                log.info("Trial %d: validation MRR %.3f (best %.3f)", trial.number, mrr, best.value)
+                if best.number == trial.number:
                     self.result()
             gc.collect()
 

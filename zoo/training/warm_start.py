@@ -66,11 +66,8 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
 def inherited_pipeline(earlier: Run, unfitted: Pipeline, dataset: Dataset) -> Pipeline | None:
     """`unfitted` with the reranker and the calibrator of `earlier`, if that has fitted them on the same features."""
     old, reranker = earlier.pipeline, unfitted.reranker
-    same = (earlier.settings.evidence, old.reranker.feature_names) == (
-        unfitted.reranks,
-        reranker.feature_names,
-    )
-    if not (same and old.calibrator):
+    same_features = old.reranker.feature_names == reranker.feature_names
+    if not (same_features and earlier.settings.evidence == unfitted.reranks and old.calibrator):
         return None
     reranker.take_from(old.reranker, rows_in(dataset.column("relations", "id"), earlier.relations["id"]))
     unfitted.featurizer.boost = old.featurizer.boost
@@ -88,13 +85,10 @@ def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Se
     model.relations.inherit(old.relations, relations)
     model.scorer.inherit(old.scorer, entities)
     if old.encoder is not None and model.encoder is not None:
-        whole_paths = earlier.settings.text == "basic"
-        names = (
-            [d.column("paths", "path") for d in (earlier.dataset, dataset)]
-            if whole_paths
-            else [earlier.words, words]
-        )
-        rows = rows_in(*names)
+        if earlier.settings.text == "basic":
+            rows = rows_in(earlier.dataset.column("paths", "path"), dataset.column("paths", "path"))
+        else:
+            rows = rows_in(earlier.words, words)
         model.encoder.words.inherit(old.encoder.words, np.append([0, 1], np.where(rows < 0, -1, rows + 2)))
         for source, target in zip(old.encoder.dense_weights, model.encoder.dense_weights, strict=True):
             target.assign(source)
