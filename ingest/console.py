@@ -74,9 +74,8 @@ class Group(click.Group):
             raise  # click exits quietly, as `| head` expects
         except OSError as error:
             place = error.filename
-            if (
-                not place and error.errno == errno.ENOSPC
-            ):  # kbzoo's own outputs are named where they are written
+            if not place and error.errno == errno.ENOSPC:
+                # Errors in writing kbzoo's own outputs name their folder, so only these two places remain.
                 place = f"standard output or {tempfile.gettempdir()}"
             message = f"{place}: {error.strerror}" if place else str(error)
             raise click.ClickException(printable(message)) from error

@@ -10,7 +10,7 @@ from kbzoo.src.ingest.names import fold
 logger = logging.getLogger("kbzoo")
 
 _LISTED, _RECORDED = 3, 100
-_MAX_NAMESAKES = 10  # more entities than this with one label are not a slip
+_MAX_NAMESAKES = 10  # If more entities than this share a label, they are taken to be different things.
 
 
 def find_duplicates(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.DataFrame) -> dict[str, Any]:
@@ -23,10 +23,7 @@ def find_duplicates(entities: pl.DataFrame, relations: pl.DataFrame, train: pl.D
         if found:
             examples = "; ".join(" and ".join(map(repr, group[:_LISTED])) for group in found[:_LISTED])
             logger.warning(
-                "%s groups of %s look like duplicates, and were kept apart: %s",
-                f"{len(found):,}",
-                kind,
-                examples,
+                f"{len(found):,} groups of {kind} look like duplicates, and were kept apart: {examples}"
             )
     return {kind: [list(group) for group in found[:_RECORDED]] for kind, found in groups.items()}
 
@@ -49,7 +46,7 @@ def _spelt_alike(named: pl.DataFrame) -> list[tuple[str, ...]]:
 
 
 def _namesakes(entities: pl.DataFrame, train: pl.DataFrame) -> list[tuple[str, ...]]:
-    """Pairs with one label, where one's facts, about three neighbours or more, are all the other's too."""
+    """Pairs with the same label, where one has all the facts of the other, with at least three neighbours."""
     labelled = entities.select(label=fold(pl.col("name")), entity=pl.int_range(pl.len(), dtype=pl.Int32))
     labelled = labelled.filter(pl.len().over("label").is_between(2, _MAX_NAMESAKES))
     ends = pl.concat(

@@ -216,11 +216,9 @@ def peek_manifest(folder: Path) -> dict[str, Any] | None:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return None
-    fields = {"format": str, "version": int, "files": dict}
-    if isinstance(manifest, dict) and all(
-        isinstance(manifest.get(key), type_) for key, type_ in fields.items()
-    ):
-        return manifest if manifest["format"].startswith("kbzoo-") else None
+    match manifest:
+        case {"format": str(name), "version": int(), "files": dict()} if name.startswith("kbzoo-"):
+            return manifest
     return None
 
 
@@ -230,9 +228,8 @@ def _files(folder: Path) -> list[str]:
     for root, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(_HOLDER)]
         links = [name for name in folders if Path(root, name).is_symlink()]
-        kept = (
-            name for name in files + links if name not in _DESKTOP_LITTER and not name.startswith(_HOLDER)
-        )
+        names = (name for name in files + links if name not in _DESKTOP_LITTER)
+        kept = (name for name in names if not name.startswith(_HOLDER))
         found += [Path(root, name).relative_to(folder).as_posix() for name in kept]
     return sorted(name for name in found if name != MANIFEST)
 

@@ -41,11 +41,10 @@ def _checked(
 
     @functools.wraps(function)
     def public(*args: Any, **kwargs: Any) -> Any:
-        for name in kwargs:
-            if name not in keywords and inspect.Parameter.VAR_KEYWORD not in kinds.values():
-                raise KbzooError(
-                    f"{function.__name__} has no option {name!r}: {did_you_mean(name, keywords)}"
-                )
+        unknown = [name for name in kwargs if name not in keywords]
+        if unknown and inspect.Parameter.VAR_KEYWORD not in kinds.values():
+            advice = did_you_mean(unknown[0], keywords)
+            raise KbzooError(f"{function.__name__} has no option {unknown[0]!r}: {advice}")
         with scope():
             return function(*args, **kwargs)
 

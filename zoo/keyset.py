@@ -33,7 +33,7 @@ def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class KeySet(keras.layers.Layer):
-    """Finds int64 keys among `size` sorted ones. A hashed filter spares most absent keys the search."""
+    """Finds int64 keys among `size` sorted ones. A hashed filter rules out most absent keys before the search."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

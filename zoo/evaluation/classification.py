@@ -15,7 +15,7 @@ class Labelled(NamedTuple):
 
 
 def best_threshold(scores: np.ndarray, true: np.ndarray, near: float) -> float:
-    """The cut with the most right, counting scores above it as true; of several, the one closest to `near`."""
+    """The threshold above which calling facts true is most accurate. Of several, the closest to `near`."""
     values, which = np.unique(scores.astype(np.float64), return_inverse=True)
     right = np.append(0, np.cumsum(np.bincount(which, np.where(true, -1, 1))))
     cuts = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])

@@ -75,14 +75,11 @@ def labelled_facts(run: Run, split: str) -> Labelled:
     false = run.dataset.triples(f"{split}_negatives")
     if not len(false):
         # Thresholds come from the validation side, which therefore may not see a test fact.
-        true = (
-            run.given if split == "test" else run.graph.with_facts(np.concatenate([run.graph.facts, facts]))
-        )
-        false = corruptions(facts, run.graph.facts, true, 0)
+        true = run.given.facts if split == "test" else np.concatenate([run.graph.facts, facts])
+        false = corruptions(facts, run.graph.facts, run.graph.with_facts(true), 0)
     triples = np.concatenate([facts, false])
-    return Labelled(
-        triples[:, 1], run.pipeline.blind().score_all(triples).score, np.arange(len(triples)) < len(facts)
-    )
+    scores = run.pipeline.blind().score_all(triples).score
+    return Labelled(triples[:, 1], scores, np.arange(len(triples)) < len(facts))
 
 
 def _classification(run: Run, split: str) -> dict[str, Any]:

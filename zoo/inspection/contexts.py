@@ -31,7 +31,7 @@ def contexts(run: RunLike = None, *, top: int = 8) -> pl.DataFrame:
     weights = (mixtures / mixtures.sum(axis=1, keepdims=True)).mean(axis=0)
 
     def leaders(topics: np.ndarray, labels: pl.Series) -> list[list[str]]:
-        # A label at the column's floor has only the prior: the context never drew it.
+        # A column's lowest value is the prior alone, which marks the labels that the context never drew.
         rows = (pl.Series(column).arg_sort(descending=True).head(top).to_numpy() for column in topics.T)
         return [
             labels.gather(best[column[best] > column.min()]).to_list()

@@ -42,9 +42,8 @@ def paths(run: RunLike = None, *, top: int = 5, relation: str | Sequence[str] = 
         raise KbzooError(f"{run.folder} has no paths: its dataset was built without documents")
     found = _clusters(run) if run.dataset.summary["facts_from_text"] else _signals(run)
     if relation:
-        rows = Names(run.relations, "relation").all_rows(
-            [relation] if isinstance(relation, str) else relation
-        )
+        wanted = [relation] if isinstance(relation, str) else relation
+        rows = Names(run.relations, "relation").all_rows(wanted)
         found = found.filter(pl.col("row").is_in(rows).any().over("relation"))
     found = found.group_by("relation", maintain_order=True).head(top)
     readings = [reading(*row) for row in found.select("path", "backward").rows()]
@@ -83,22 +82,19 @@ def _clusters(run: Run) -> pl.DataFrame:
 
 
 def _similarity(run: Run) -> np.ndarray:
-    """Between paths: the mean cosine of their vectors, of their entity pairs and of their rarer words."""
+    """How alike each two paths are: the mean of the cosines of their vectors, entity pairs and words."""
     count = run.sizes.relations
     subject, relation, object = run.given.facts.T
     vectors = unit_length(np.asarray(run.model.relations.all())[:count])
-    held = [
-        (row, word) for row, path in enumerate(run.relations["id"]) for word in set(reading(path).split())
-    ]
-    rows, words = zip(*held, strict=True)
+    readings = enumerate(map(reading, run.relations["id"]))
+    rows, words = zip(*((row, word) for row, text in readings for word in set(text.split())), strict=True)
     pairs = subject.astype(np.int64) * run.sizes.entities + object
-    return (
-        (vectors @ vectors.T).clip(0) + _cosines(relation, pairs, count) + _cosines(rows, words, count)
-    ) / 3
+    by_vectors = (vectors @ vectors.T).clip(0)
+    return (by_vectors + _cosines(relation, pairs, count) + _cosines(rows, words, count)) / 3
 
 
 def _cosines(rows: Sequence[int], features: Sequence[object], count: int) -> np.ndarray:
-    """Between rows that hold features, each weighted by how few rows hold it."""
+    """The cosines between `count` rows, where `rows[i]` has `features[i]` and rarer features weigh more."""
     _, columns, holders = np.unique(np.asarray(features), return_inverse=True, return_counts=True)
     weights = np.log(count / holders)[columns]
     matrix = scipy.sparse.csr_array((weights, (np.asarray(rows), columns)), (count, len(holders)))

@@ -20,12 +20,7 @@ def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> Knowled
     elif settings.text == "conv":
         encoder = ConvEncoder(sizes.words, scorer.relation_width, settings.word_dimension, settings.filters)
     model = KnowledgeModel(
-        scorer,
-        sizes.entities,
-        sizes.relations,
-        reciprocal=settings.reciprocal,
-        encoder=encoder,
-        scale=scale,
+        scorer, sizes.entities, sizes.relations, reciprocal=settings.reciprocal, encoder=encoder, scale=scale
     )
     first = np.zeros(1, np.int32)
     model.score(first, first, first)  # layers inside a scorer make their weights at their first call

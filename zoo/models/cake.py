@@ -59,9 +59,8 @@ class CAKE(Scorer):
         asked = self.mixtures.call(query.entity_ids)
         if query.relation_ids is not None:
             asked *= self.relation_topics.call(query.relation_ids)
-        return asked, self.entity_topics.all() if candidates.ids is None else self.entity_topics.call(
-            candidates.ids
-        )
+        topics = self.entity_topics
+        return asked, topics.all() if candidates.ids is None else topics.call(candidates.ids)
 
     def _weighted(self, query: Query, candidates: Candidates, asked: Tensor, offered: Tensor) -> Tensor:
         asked = asked / ops.sum(asked, axis=-1, keepdims=True)
@@ -95,11 +94,8 @@ class CAKE(Scorer):
         if preset.preset == "paper":
             return {"l2": 0.0, "kappa": 0.02}
         # The stretch multiplies the score, and so divides the penalty's effect.
-        return {
-            "self_negative": True,
-            "n3": round(8 * preset.n3, 3),
-            "learning_rate": preset.learning_rate / 2,
-        }
+        n3 = round(8 * preset.n3, 3)
+        return {"self_negative": True, "n3": n3, "learning_rate": preset.learning_rate / 2}
 
     @classmethod
     def prepare(cls, graph: Graph, text: Graph, settings: Settings) -> Prepared:

@@ -27,16 +27,13 @@ def fit_contexts(graph: Graph, count: int | str, seed: int) -> Contexts:
     queries = queries[np.argsort(queries[:, 0], kind="stable")]
     owners, starts = np.unique(queries[:, 0], return_index=True)  # tomotopy would skip empty documents
     words = np.stack([queries[:, 2], entity_count + queries[:, 1]], axis=1)
-    model = (
-        tomotopy.HDPModel(initial_k=16, seed=seed)
-        if count == "hdp"
-        else tomotopy.LDAModel(k=int(count), seed=seed)
-    )
+    hdp = count == "hdp"
+    model = tomotopy.HDPModel(initial_k=16, seed=seed) if hdp else tomotopy.LDAModel(k=int(count), seed=seed)
     for document in np.split(words, starts[1:]):
         model.add_doc(list(map(str, document[:MAX_DOCUMENT].ravel().tolist())))
-    model.train(0, workers=1)  # it repeats only with one worker
+    model.train(0, workers=1)  # Results are reproducible only with one worker.
     sweeps = int(np.clip(TOKEN_VISITS / model.num_words, 10, 200))
-    model.train(sweeps // 2 if count == "hdp" else sweeps, workers=1)
+    model.train(sweeps // 2 if hdp else sweeps, workers=1)
 
     topics = np.concatenate([document.topics for document in model.docs])
     live, topics = np.unique(topics, return_inverse=True)  # HDP counts dead topics too
@@ -50,6 +47,5 @@ def fit_contexts(graph: Graph, count: int | str, seed: int) -> Contexts:
     mixtures = tally(documents, entity_count) + SMOOTHING
     weights = tally(tokens, entity_count + 2 * relation_count) + model.eta
     weights /= weights.sum(axis=0)
-    return Contexts(
-        mixtures / mixtures.sum(axis=1, keepdims=True), weights[:entity_count], weights[entity_count:]
-    )
+    mixtures /= mixtures.sum(axis=1, keepdims=True)
+    return Contexts(mixtures, weights[:entity_count], weights[entity_count:])

@@ -11,7 +11,7 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 @serializable
 class ComplEx(DotProductScorer):
-    """f(s, r, o) = Re(Σ s ∘ r ∘ ō), from Trouillon et al. (2016). `dimension` counts floats."""
+    """f(s, r, o) = Re(Σ s ∘ r ∘ ō), from Trouillon et al. (2016). `dimension` counts real and imaginary parts."""
 
     interchangeable = True
 

@@ -57,7 +57,7 @@ class F(Scorer):
 
     @classmethod
     def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
-        """Each pair takes a row, and each negative a look-up."""
+        """Fewer dimensions and negatives, since each pair needs a row and each negative needs a look-up."""
         if preset.preset != "tuned":
             return {}
         most = MAX_TABLE // cls.extra_rows(data.facts, data.text_triples)
@@ -89,12 +89,10 @@ class F(Scorer):
         self.pair_keys.fill(arrays["pair_keys"])
 
     def inherit(self, earlier: Self, entities: np.ndarray) -> None:
-        subject, object = entities[
-            np.array(np.divmod(earlier.pair_keys.keys.numpy()[:-1], earlier.entity_count))
-        ]
-        keys = np.where(
-            (subject < 0) | (object < 0), -1, subject.astype(np.int64) * self.entity_count + object
-        )
+        earlier_keys = earlier.pair_keys.keys.numpy()[:-1]
+        subject, object = (entities[rows] for rows in np.divmod(earlier_keys, earlier.entity_count))
+        keys = subject.astype(np.int64) * self.entity_count + object
+        keys[(subject < 0) | (object < 0)] = -1
         known = self.pair_keys.keys.numpy()
         rows = np.searchsorted(known, keys)
         self.pairs.inherit(earlier.pairs, np.where(known[rows] == keys, rows, -1))

@@ -14,7 +14,7 @@ def _step(gradient: Tensor, squares: Tensor, rate: Tensor) -> Tensor:
 
 
 def _update(weights: tf.Variable, squares: tf.Variable, rows: Tensor, values: Tensor, rate: Tensor) -> None:
-    """A row's first occurrence takes the sum and the others take zero, which keeps every shape fixed."""
+    """A repeated row gets its summed gradient at its first occurrence and zero after, so shapes stay fixed."""
     first = tf.math.unsorted_segment_min(tf.range(tf.size(rows)), rows, weights.shape[0])
     merged = tf.math.unsorted_segment_sum(values, tf.gather(first, rows), tf.size(rows))
     squares.scatter_add(tf.IndexedSlices(tf.square(merged), rows))
@@ -61,9 +61,8 @@ class RowAdagrad(keras.optimizers.Optimizer):
         if self.l2:
             paid, now = self.paid_until[index].value, tf.cast(self.iterations, tf.int64) + 1
             _, which, repeats = tf.unique_with_counts(rows)
-            owed = tf.cast(
-                (now - tf.gather(paid, rows)) / tf.cast(tf.gather(repeats, which), tf.int64), tf.float32
-            )
+            missed = now - tf.gather(paid, rows)
+            owed = tf.cast(missed / tf.cast(tf.gather(repeats, which), tf.int64), tf.float32)
             values += 2 * self.l2 * owed[:, None] * tf.gather(weights, rows)
             tf.raw_ops.ResourceScatterUpdate(resource=paid.handle, indices=rows, updates=now)
         compiled = (values.shape.num_elements() or 0) > WORTH_COMPILING

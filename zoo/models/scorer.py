@@ -66,7 +66,7 @@ def inner(query: Tensor, candidates: Tensor) -> Tensor:
     if len(candidates.shape) == 2:
         product = ops.einsum("bd,md->bm", ops.cast(query, candidates.dtype), candidates)
         return ops.cast(product, query.dtype)
-    if (candidates.shape[1] or 0) > 16:  # For a shortlist this is faster. For few, XLA fuses the other form.
+    if (candidates.shape[1] or 0) > 16:  # With fewer candidates, the sum below is faster, as XLA fuses it.
         return ops.matmul(candidates, query[..., None])[..., 0]
     return ops.sum(query[:, None] * candidates, axis=-1)
 
@@ -88,7 +88,7 @@ class Scorer(keras.layers.Layer):
     # f(s, r, o) = f(invert(s), o, r): relations can be ranked for a pair by one more matrix product.
     interchangeable = False
     fixed_shapes = True  # whether `score` has the same shapes for every batch, so that XLA can compile it
-    loss_settings: tuple[str, ...] = ()  # those that select `own_loss`
+    loss_settings: tuple[str, ...] = ()  # the settings that switch to `own_loss`
 
     def __init__(self, dimension: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

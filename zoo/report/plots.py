@@ -1,4 +1,4 @@
-"""The report's figures, each as the address of an SVG image that holds itself."""
+"""The report's figures, each as an SVG image in a `data:` URL."""
 
 import base64
 import io

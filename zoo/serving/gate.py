@@ -68,10 +68,9 @@ def compare(run: Run, version: Path) -> Comparison:
         }
         published = np.nan_to_num(servable("score_entities", asked)["scores"][:, their_column], nan=GONE)
         cells = known.answers.cells(tf.constant(entity), tf.constant(relation))
-        both = (
-            tf.where(their_column >= 0, scores, GONE) for scores in (our_scores(entity, relation), published)
-        )
-        ranks.append([filtered_ranks(scores, tf.range(len(batch)), answer, cells) for scores in both])
+        both = (our_scores(entity, relation), published)
+        shared = (tf.where(their_column >= 0, scores, GONE) for scores in both)
+        ranks.append([filtered_ranks(scores, tf.range(len(batch)), answer, cells) for scores in shared])
     mrr, published_mrr = np.mean(1 / np.concatenate(ranks, axis=1), axis=1).tolist()
     return Comparison(len(queries) // 2, mrr, published_mrr)
 

@@ -21,21 +21,17 @@ class StringIndex:
         keys = _fingerprints(read(self.values)).numpy()
         order = np.argsort(keys, kind="stable")
         self.groups, self.order = Groups(keys[order]), constant(order.astype(np.int32))
-        self._traced_rows = tf.function(self._rows, [tf.TensorSpec([None], tf.string)], autograph=False)
+        # It is traced once for all the signatures, which shortens the export.
+        self.rows = tf.function(self._rows, [tf.TensorSpec([None], tf.string)], autograph=False)
 
     def matches(self, texts: tf.Tensor) -> tf.Tensor:
         """`[H, 2]` (which text, row) of every equal value."""
         which, position = self.groups.rows(_fingerprints(texts))
         rows = tf.gather(read(self.order), position)
-        return tf.boolean_mask(tf.stack([which, rows], axis=1), self.at(rows) == tf.gather(texts, which))
-
-    def rows(self, texts: tf.Tensor) -> tf.Tensor:
-        """Each text's row, or −1. Traced once for all the signatures, which shortens the export."""
-        return self._traced_rows(texts)
+        equal = tf.gather(read(self.values), rows) == tf.gather(texts, which)
+        return tf.boolean_mask(tf.stack([which, rows], axis=1), equal)
 
     def _rows(self, texts: tf.Tensor) -> tf.Tensor:
+        """Each text's row, or −1."""
         which, rows = tf.unstack(self.matches(texts), 2, axis=1)
         return tf.maximum(tf.math.unsorted_segment_max(rows, which, tf.size(texts)), -1)
-
-    def at(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(read(self.values), rows)

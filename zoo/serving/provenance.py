@@ -15,7 +15,7 @@ KIND, VERSION = "export", 1
 
 
 def write_provenance(run: Run, version: Path, options: Mapping[str, Any]) -> None:
-    """Call it last: its manifest lists the other extra files."""
+    """Write the version's entities, facts and sentences. Call it last: its manifest lists all the extra files."""
     folder = version / EXTRAS
     run.entities.select("id", "name").write_parquet(folder / "entities.parquet")
     named_facts(run).sink_parquet(folder / "facts.parquet")

@@ -25,16 +25,12 @@ class Servable:
     def __init__(self, folder: Path, config: tf.compat.v1.ConfigProto | None = None) -> None:
         self.folder, self._session = folder, tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default(), ExitStack() as cleanup:
-            if set("[*?") & set(
-                str(folder)
-            ):  # TensorFlow reads these as a pattern, and has no escape for them
-                scratch = cleanup.enter_context(TemporaryDirectory())
-                folder = shutil.copytree(
-                    folder, Path(scratch, "version"), ignore=shutil.ignore_patterns(EXTRAS)
-                )
-            self.signatures = dict(
-                tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder)).signature_def
-            )
+            # TensorFlow reads these characters as a pattern and has no escape for them, so it gets a copy.
+            if set("[*?") & set(str(folder)):
+                copy = Path(cleanup.enter_context(TemporaryDirectory()), "version")
+                folder = shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(EXTRAS))
+            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
+        self.signatures = dict(meta_graph.signature_def)
 
     def __call__(self, signature: str, columns: Columns) -> dict[str, np.ndarray]:
         tensors = self.signatures[signature]

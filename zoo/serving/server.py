@@ -60,9 +60,8 @@ class Server:
         address = f"[{host}]" if ipv6 else host
         bound, port = listener.getsockname()[:2]
         self.url = f"http://{address}:{port}/v1/models/{quote(self.name)}"
-        hosts = (
-            [address.lower(), "127.0.0.1", "localhost"] if ipaddress.ip_address(bound).is_loopback else ["*"]
-        )
+        is_loopback = ipaddress.ip_address(bound).is_loopback
+        hosts = [address.lower(), "127.0.0.1", "localhost"] if is_loopback else ["*"]
 
         app = Starlette(
             routes=[Route("/{path:path}", self._respond, methods=["GET", "POST"])],
@@ -72,16 +71,15 @@ class Server:
                 (HTTPException, KbzooError, ClientDisconnect, Exception), _error
             ),
         )
-        self._http = uvicorn.Server(
-            uvicorn.Config(
-                app,
-                http=Connection,
-                log_config=None,
-                access_log=False,
-                lifespan="off",
-                timeout_graceful_shutdown=5,
-            )
+        config = uvicorn.Config(
+            app,
+            http=Connection,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            timeout_graceful_shutdown=5,
         )
+        self._http = uvicorn.Server(config)
         self._stopping = threading.Event()
         self._answering = threading.Thread(target=self._http.run, args=([listener],), daemon=True)
         self._watching = threading.Thread(target=self._watch, daemon=True)

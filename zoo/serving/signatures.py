@@ -1,4 +1,4 @@
-"""The SavedModel's functions: ids in, ids and names out. A bad row spoils only itself."""
+"""The SavedModel's functions: they take ids and return ids and names. A bad row does not affect the others."""
 
 from typing import Any
 
@@ -55,9 +55,8 @@ class Signatures:
         called = pl.concat([rows.select("row", "name"), aliases]).unique(maintain_order=True)
         self.called = StringIndex(called["name"])
         self.called_rows = constant(called["row"].to_numpy().astype(np.int32))
-        self._ask = tf.function(
-            self._ask_entities, [TEXTS, TEXTS, tf.TensorSpec([], tf.bool)], autograph=False
-        )
+        flag = tf.TensorSpec([], tf.bool)
+        self._ask = tf.function(self._ask_entities, [TEXTS, TEXTS, flag], autograph=False)
 
     def all(self) -> dict[str, Any]:
         """The concrete functions, by signature name."""
@@ -98,13 +97,11 @@ class Signatures:
 
         if self.words is not None:
             ids, score = tf.cond(tf.reduce_any(is_path), with_paths, lambda: (ids, scored.score))
-            scored = Scored(
-                score, tf.where(is_path[:, None], NO_PROBABILITY, scored.probability), scored.known
-            )
+            probability = tf.where(is_path[:, None], NO_PROBABILITY, scored.probability)
+            scored = Scored(score, probability, scored.known)
         known = self.given.answers.cells(tf.where(is_fact, entity, -1), relation)
-        return self._listed(
-            Answers(ids, scored), known, is_fact | is_path, self.entities.values, self.entity_names
-        )
+        valid = is_fact | is_path
+        return self._listed(Answers(ids, scored), known, valid, self.entities.values, self.entity_names)
 
     def _is_path(self, relation_id: tf.Tensor) -> tf.Tensor:
         return tf.strings.regex_full_match(relation_id, PATH_PATTERN) & (self.words is not None)
@@ -127,9 +124,8 @@ class Signatures:
         subject, object = tf.maximum(subject, 0), tf.maximum(object, 0)
         ids, scored = self.pipeline.top_relations(subject, object, self.top, self.keep_known)
         padding = [[0, 0], [0, max(self.top - self.model.relation_count, 0)]]
-        answers = Answers(
-            tf.pad(ids, padding, constant_values=-1), Scored(*(tf.pad(v, padding) for v in scored))
-        )
+        ids = tf.pad(ids, padding, constant_values=-1)
+        answers = Answers(ids, Scored(*(tf.pad(values, padding) for values in scored)))
         known = self.given.relations.cells(tf.where(valid, subject, -1), object)
         return self._listed(answers, known, valid, self.relations.values, self.relation_names)
 
@@ -138,13 +134,12 @@ class Signatures:
     ) -> Outputs:
         """The outputs of a list of answers. `known` holds the cells of the answers that the user gave."""
         rows = tf.ensure_shape(tf.where(valid[:, None], answers.ids, -1), [None, self.top])
+        score, probability, _ = answers.scored
         return {
             "ids": _named(ids, rows),
             "names": _named(names, rows),
-            "scores": tf.ensure_shape(tf.where(rows >= 0, answers.scored.score, GONE), rows.shape),
-            "probabilities": tf.ensure_shape(
-                tf.where(rows >= 0, answers.scored.probability, 0.0), rows.shape
-            ),
+            "scores": tf.ensure_shape(tf.where(rows >= 0, score, GONE), rows.shape),
+            "probabilities": tf.ensure_shape(tf.where(rows >= 0, probability, 0.0), rows.shape),
             "known_ids": _named(ids, _first(known, tf.size(valid), self.top)),
             "valid": valid,
         }
@@ -158,9 +153,8 @@ class Signatures:
         score, probability, known = self.pipeline.score(facts)
 
         def with_paths() -> tf.Tensor:
-            scores = self._path_scores(
-                facts.subject, relation, is_path, tf.constant(False), facts.object[:, None]
-            )
+            objects = facts.object[:, None]
+            scores = self._path_scores(facts.subject, relation, is_path, tf.constant(False), objects)
             return tf.where(is_path, scores[:, 0], score)
 
         if self.words is not None:
@@ -187,7 +181,6 @@ class Signatures:
 
     def resolve(self, name: tf.Tensor) -> Outputs:
         which, rows = tf.unstack(self.called.matches(name), 2, axis=1)
-        rows = _first(
-            tf.stack([which, tf.gather(read(self.called_rows), rows)], axis=1), tf.size(name), self.top
-        )
+        cells = tf.stack([which, tf.gather(read(self.called_rows), rows)], axis=1)
+        rows = _first(cells, tf.size(name), self.top)
         return {"ids": _named(self.entities.values, rows), "valid": rows[:, 0] >= 0}

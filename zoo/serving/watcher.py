@@ -13,7 +13,7 @@ Stamp = frozenset[tuple[Path, int, int]]
 
 
 def _stamp(version: Path) -> Stamp:
-    """Changes when the version is still being copied, or is replaced under the same number."""
+    """A value that changes while the version is being copied, or when it is replaced under the same number."""
     stats = ((path, path.stat()) for path in (version, *version.rglob("*")))
     return frozenset(
         (path, stat.st_size, stat.st_mtime_ns) for path, stat in stats if path == version or path.is_file()

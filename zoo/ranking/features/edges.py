@@ -107,9 +107,8 @@ class EdgeIndex:
         return Edges(owner, *(self.get(column, rows) for column in ("target", "kind", "weight")))
 
     def _leaving(self, entity: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return expand(
-            self.get("starts", tf.minimum(entity, self.unknown)), tf.minimum(self.degree(entity), FAN_OUT)
-        )
+        starts = self.get("starts", tf.minimum(entity, self.unknown))
+        return expand(starts, tf.minimum(self.degree(entity), FAN_OUT))
 
     def leaving(self, entity: tf.Tensor) -> Edges:
         return self._edges(*self._leaving(entity))
@@ -126,10 +125,9 @@ class EdgeIndex:
         pair, rows = self._leaving(start)
         second = self.between(self.get("target", rows), tf.gather(end, pair))
         first = self._edges(tf.gather(pair, second.owner), tf.gather(rows, second.owner))
+        flipped = tf.gather(flipped, first.owner)
         weight = first.weight * second.weight
-        return TwoSteps(
-            first.owner, tf.gather(flipped, first.owner), first.kind, first.target, second.kind, weight
-        )
+        return TwoSteps(first.owner, flipped, first.kind, first.target, second.kind, weight)
 
     def from_source(self, paths: TwoSteps) -> tuple[tf.Tensor, tf.Tensor]:
         """The kinds of each path's two steps, read from its pair's first end."""

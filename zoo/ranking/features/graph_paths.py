@@ -1,5 +1,6 @@
 """Features of the paths of one or two steps between a pair, through facts, similar entities and text."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -81,12 +82,11 @@ class GraphPaths(FeatureSource):
         weight = tf.where(edges.kind == asked, 0.0, edges.weight)
         direction = tf.where(channel == Channel.FACT, 0, edges.kind % 2)
         directed = [f"edges: {name}, from {end}" for name in _CHANNELS for end in ("subject", "object")]
+        strength = 100 * weight * self.confidence(asked, edges.kind)
         by_fact = _Totals(edges.owner, tf.size(facts.subject))
         return {
             **by_fact.sum(directed, 2 * channel + direction, 10 * weight),
-            **by_fact.max(
-                _named("best rule", _CHANNELS), channel, 100 * weight * self.confidence(asked, edges.kind)
-            ),
+            **by_fact.max(_named("best rule", _CHANNELS), channel, strength),
         }
 
     def _two_steps(self, facts: Facts) -> Columns:
@@ -144,9 +144,8 @@ class GraphPaths(FeatureSource):
         channel = self.arrays["channel"]
         one, other = channel[found["first"]], channel[found["second"]]
         readable = (np.minimum(one, other) == Channel.FACT) & (np.maximum(one, other) <= max(_IN_WORDS))
-        found = found.filter(readable, pl.col("strength") >= WEAKEST).sort(
-            "fact", -pl.col("strength"), "middle"
-        )
+        found = found.filter(readable, pl.col("strength") >= WEAKEST)
+        found = found.sort("fact", -pl.col("strength"), "middle")
         found = found.unique(["fact", "middle"], keep="first", maintain_order=True)
         found = found.group_by("fact", maintain_order=True).head(SHOWN)
 
@@ -154,9 +153,8 @@ class GraphPaths(FeatureSource):
             if channel[kind] != Channel.FACT:
                 return f" ~{_IN_WORDS[Channel(channel[kind])]}~ {entities[target]}"
             name = relations[kind % len(relations)]
-            return (f" <-[{name}]- " if self.graph.is_inverse(kind) else f" -[{name}]-> ") + str(
-                entities[target]
-            )
+            arrow = f"<-[{name}]-" if self.graph.is_inverse(kind) else f"-[{name}]->"
+            return f" {arrow} {entities[target]}"
 
         def written(row: dict[str, Any]) -> str:
             start, _, end = facts[row["fact"]].tolist()
@@ -167,12 +165,12 @@ class GraphPaths(FeatureSource):
         return found.select("fact", "strength", "steps", text=texts)
 
 
+@dataclass
 class _Totals:
     """Sums and maxima of values that each belong to one of `size` facts and to one of its columns."""
 
-    def __init__(self, fact: tf.Tensor, size: tf.Tensor) -> None:
-        self.fact = fact
-        self.size = size
+    fact: tf.Tensor
+    size: tf.Tensor
 
     def sum(self, names: list[str], column: tf.Tensor, values: tf.Tensor) -> Columns:
         totals = tf.math.unsorted_segment_sum(values, self.fact * len(names) + column, self.size * len(names))
@@ -190,7 +188,7 @@ def _named(prefix: str, names: list[str]) -> list[str]:
 def _text_links(
     graph: Graph, similar: Links, observations: Observations, count: int
 ) -> list[tuple[Channel, Links]]:
-    """The links from names, descriptions and sentences. Those that ignore the graph would only crowd it."""
+    """The links from names, descriptions and sentences, without the kinds that do not agree with the graph."""
     entities, text = observations.entities, observations.text
     related = np.concatenate([graph.facts, similar.as_graph(graph.entity_count).facts])
     related = related[:: len(graph) // 500_000 + 1]

@@ -22,9 +22,8 @@ class Links(NamedTuple):
     weight: np.ndarray  # in (0, 1]
 
     def as_graph(self, entity_count: int) -> Graph:
-        return Graph(
-            np.stack([self.source, np.zeros_like(self.source), self.target], axis=1), entity_count, 1
-        )
+        facts = np.stack([self.source, np.zeros_like(self.source), self.target], axis=1)
+        return Graph(facts, entity_count, 1)
 
 
 def _matrix(
@@ -52,10 +51,8 @@ def _best(left: Matrix, right: Matrix, count: int, least: float) -> Links:
     kept = np.sort(order[np.cumsum(cost[order]) <= WORK])
     if not cost[kept].any():
         return Links(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
-    threads = psutil.cpu_count()
-    best = sp_matmul_topn(
-        left[:, kept], Matrix(right[:, kept].T), count + 1, least, n_threads=threads
-    ).tocoo()
+    left, right = left[:, kept], Matrix(right[:, kept].T)
+    best = sp_matmul_topn(left, right, count + 1, least, n_threads=psutil.cpu_count()).tocoo()
     other = best.row != best.col
     return Links(best.row[other], best.col[other], np.minimum(best.data[other], 1))
 
@@ -102,9 +99,8 @@ def similar_in_words(names: pl.Series, descriptions: pl.Series, count: int) -> t
     # A whole word and its stem each count, so that an exact match beats a related form.
     said, name = _bags(size, pl.concat([described, description_stems]), pl.concat([name_words, name_stems]))
     rarity = _idf(said)
-    said = Matrix(
-        said @ scipy.sparse.diags(np.minimum(rarity / (0.4 * np.log(size + 1)), 1)), dtype=np.float32
-    )
+    weights = np.minimum(rarity / (0.4 * np.log(size + 1)), 1)
+    said = Matrix(said @ scipy.sparse.diags(weights), dtype=np.float32)
 
     marked = name_words.with_columns(pl.format("<{}", word))
     pieces = [
