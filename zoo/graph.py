@@ -90,6 +90,11 @@ class Graph:
         """From a subject and an object to the relations between them, inside TensorFlow."""
         return MultiMap(self.facts[:, [0, 2, 1]])
 
+    def indexed(self) -> "Graph":
+        """The graph with its look-ups built. A `tf.function` that has to build one is traced twice."""
+        _ = self.answers, self.relations
+        return self
+
     def has(self, facts: Facts) -> tf.Tensor:
         """Which of `facts` are in the graph, inside TensorFlow."""
         which, relation = tf.unstack(self.relations.cells(facts.subject, facts.object), 2, axis=1)

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import tensorflow as tf
 
-from kbzoo.src.zoo.batching import GONE, IDS, leave_out, repeated
+from kbzoo.src.zoo.batching import GONE, IDS, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.features.domains import Domains
@@ -35,7 +35,7 @@ class Featurizer:
     ) -> None:
         self.model, self.graph, self.sources, self.boost = model, graph, sources, boost
         self._names: list[str] = []
-        self._traced_columns = tf.function(self._columns, [IDS, IDS, IDS], autograph=False)
+        self._traced_columns = traced_once(self._columns, [IDS, IDS, IDS])
 
     @classmethod
     def fit(
@@ -76,11 +76,9 @@ class Featurizer:
         return tf.concat([t[:, None] if isinstance(names, str) else t for names, t in tensors], axis=1)
 
     def _joined(self, embedding_scores: tf.Tensor, facts: Facts) -> tf.Tensor:
-        # Graphs share one trace, which shortens an export. A single eager call is quicker without.
-        columns = self._columns if tf.executing_eagerly() else self._traced_columns
         embedded = tf.maximum(facts.subject, facts.object) < self.model.entity_count
         scores = tf.where(embedded[:, None], tf.clip_by_value(embedding_scores, -1e3, 1e3), float("nan"))
-        return tf.concat([scores, columns(*facts)], axis=1)
+        return tf.concat([scores, self._traced_columns(*facts)], axis=1)
 
     def features(self, facts: Facts) -> tf.Tensor:
         """`[B, F]`. The embedding scores are NaN for an entity that the model has no vector for."""

@@ -1,15 +1,16 @@
 """What a run computes, on row numbers. Every command and the export call this, so they cannot disagree."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.batching import GONE, cells_of, in_batches, leave_out, repeated
+from kbzoo.src.zoo.batching import GONE, IDS, cells_of, in_batches, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import MultiMap
 from kbzoo.src.zoo.models.model import KnowledgeModel
@@ -52,6 +53,10 @@ class Pipeline:
     held_out: Graph
     false: Graph
 
+    def __post_init__(self) -> None:
+        for graph in self.never_proposed():
+            graph.indexed()
+
     @property
     def graph(self) -> Graph:
         """The training facts."""
@@ -76,6 +81,15 @@ class Pipeline:
 
         Training facts come first, then the shortlist by its scores, then the rest by the embeddings.
         """
+        if allowed is None:
+            return self._traced_entity_scores(entity, relation)
+        return self._entity_scores(entity, relation, allowed)
+
+    @cached_property
+    def _traced_entity_scores(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+        return traced_once(lambda entity, relation: self._entity_scores(entity, relation, None), [IDS, IDS])
+
+    def _entity_scores(self, entity: tf.Tensor, relation: tf.Tensor, allowed: tf.Tensor | None) -> tf.Tensor:
         scores = self.model.score(entity, relation)
         if allowed is not None:
             scores = tf.where(allowed, scores, GONE)
@@ -94,6 +108,13 @@ class Pipeline:
 
     def score(self, facts: Facts) -> Scored:
         """Each fact's one score and probability, whichever of its slots was asked for."""
+        return self._traced_score(facts)
+
+    @cached_property
+    def _traced_score(self) -> Callable[[Facts], Scored]:
+        return traced_once(self._score, [Facts(IDS, IDS, IDS)])
+
+    def _score(self, facts: Facts) -> Scored:
         score = self._sliced(facts)
         if self.calibrator:
             score = self.calibrator(score)

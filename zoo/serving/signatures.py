@@ -43,7 +43,7 @@ class Signatures:
     """One method for each signature. Each looks its ids up, calls the run's pipeline and names the answers."""
 
     def __init__(self, run: Run, top: int, keep_known: bool) -> None:
-        self.pipeline, self.model, self.given = run.pipeline, run.model, run.given
+        self.pipeline, self.model, self.given = run.pipeline, run.model, run.given.indexed()
         self.top = min(top, run.sizes.entities)
         self.keep_known = keep_known
         self.entities, self.entity_names = StringIndex(run.entities["id"]), strings(run.entities["name"])

@@ -56,13 +56,13 @@ class PipelineFit:
     def learn_from(self, folds: Iterable[Fold]) -> None:
         """Gather examples. While each fold is in hand, the model must hold weights that never saw it."""
         for visible, hidden in folds:
-            featurizer = self._featurizer(visible)
+            featurizer = self._featurizer(visible.indexed())
             if self.boost is None:
                 featurizer.boost = self.boost = (
                     choose_boost(featurizer, hidden) if self.settings.evidence else 0.0
                 )
             statements, work = self.observations.statements, effort(self.settings)
-            self._lists.append(shortlists(featurizer, hidden, work))
+            self._lists.append(shortlists(featurizer, hidden.indexed(), work))
             examples, facts = proposals(featurizer, statements, hidden, work, self.settings.seed)
             self._proposals.append(examples)
             stated = visible.facts[:0] if statements is None else as_array(statements.drop_nulls("relation"))
