@@ -21,7 +21,8 @@ from kbzoo.src.zoo.training.folds import Fold
 from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
 LAST_STRETCH = 0.75  # the share of the schedule after which the hidden fold joins the batches
-AFRESH_EPOCHS = 24
+AFRESH_FACTS = 130_000  # Embeddings for a fold get as many epochs as show them this many facts,
+AFRESH_EPOCHS = (4, 18)  # but within these bounds.
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
 
@@ -130,7 +131,7 @@ class EmbeddingFit:
         return self.batches.of_other(_fact_rows(graph, self.settings))
 
     def train_afresh(self, graph: Graph) -> list[np.ndarray]:
-        """Train from new weights on other facts, up to the last stretch, and return the weights.
+        """Train from new weights on other facts, for a short schedule, and return the weights.
 
         It reuses the compiled step, whose compilation takes longer than training on a small graph.
         """
@@ -140,9 +141,9 @@ class EmbeddingFit:
             weight.assign(values)
         for variable in trainer.optimizer.variables:
             variable.assign(keras.ops.zeros_like(variable))
-        epochs = min(settings.epochs or AFRESH_EPOCHS, AFRESH_EPOCHS)
+        epochs = int(np.clip(AFRESH_FACTS / len(graph), *AFRESH_EPOCHS))
+        epochs = min(settings.epochs or epochs, epochs)
         schedule = Schedule(settings.learning_rate, epochs * self.batches.steps_per_epoch, None)
-        schedule.pause = LAST_STRETCH
         batches = self.devices.distribute(self._batches_of(graph), 0)
         trainer.fit(batches, steps_per_epoch=schedule.steps, callbacks=[schedule], shuffle=False, verbose=0)
         return list(self.model.get_weights())

@@ -24,6 +24,7 @@ from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.reranking import PipelineFit
 
 log = logging.getLogger("kbzoo")
+LARGE = 50_000  # facts
 
 
 class Stages:
@@ -58,8 +59,10 @@ class Stages:
     def train(self, file: Path, resume: bool, callbacks: Sequence[keras.callbacks.Callback]) -> bool:
         """Fit the embeddings with a checkpoint in `file`, and say whether Ctrl-C cut that short."""
         settings, earlier = self.settings, self.earlier
+        # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
         # Inherited weights have already seen the facts, so it is no use to hide any from them.
-        fold = self.folds[0] if self.folds and not earlier else None
+        joins_late = (settings.time or len(self.data.graph) > LARGE) and not earlier
+        fold = self.folds[0] if self.folds and joins_late else None
         self.embeddings = embeddings = EmbeddingFit(
             self.data, settings, self.devices, earlier is not None, fold
         )
@@ -110,7 +113,7 @@ class Stages:
         embeddings = self.embeddings
         # Other workers have left by now, so a fit that was spread over devices goes on with one.
         spare = embeddings
-        if self.devices.replicas > 1 and (len(self.folds) > 1 or self.earlier):
+        if self.devices.replicas > 1 and (len(self.folds) > 1 or not embeddings.fold):
             spare = EmbeddingFit(self.data, self.settings, Devices())
         for number, fold in enumerate(self.folds):
             kept = embeddings.validation.before_fold if number == 0 else None
