@@ -49,7 +49,7 @@ def extractions(run: Run, file: Path, kb: pl.DataFrame) -> Iterator[tuple[str, i
 
     assert run.extractor is not None
     read, text = read_documents(run, [file], TextOptions()).text, run.extractor.text
-    found = read.occurrences.drop_nulls("sentence")
+    found = read.occurrences.filter(confidence=1)
     found = found.select("subject", "object", path=read.paths.gather(found["relation"]))
     pairs = found.select("subject", relation=0, object="object").to_numpy()
     ids = run.entities["id"], run.relations["id"]

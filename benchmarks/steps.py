@@ -80,7 +80,7 @@ def compared(what: str, first: Step, second: Step) -> tuple[str, ...]:
 
 
 def ready_made(triples: np.ndarray, paths: pl.Series, entities: int) -> Text:
-    return Text(paths, as_frame(triples).with_columns(stance=pl.lit("states")), entities)
+    return Text(paths, as_frame(triples).with_columns(stance=pl.lit("states"), confidence=1.0), entities)
 
 
 def generated(entities: int) -> TrainingData:

@@ -12,10 +12,11 @@ import polars as pl
 from kbzoo.src.ingest import parts, storage, text_graph
 from kbzoo.src.ingest.corpus import survey
 from kbzoo.src.ingest.coverage import coverage, why_nothing_links
-from kbzoo.src.ingest.dataset import SPLITS, Dataset, write_tables
+from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.duplicates import find_duplicates
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.inputs import Inputs, read_inputs
+from kbzoo.src.ingest.path_syntax import PATH_PATTERN
 from kbzoo.src.ingest.readers.document_tables import table_documents
 from kbzoo.src.ingest.readers.files import check_encoding
 from kbzoo.src.ingest.readers.settings import parse_columns
@@ -71,7 +72,7 @@ def ingest(
         encoding: the encoding of the files that are not Unicode. By default it is detected.
         seed: decides which facts are held out.
         pipeline: a spaCy pipeline, by name or folder. The default is `en_core_web_sm`.
-        new_entities: also add the entities that only the documents or the paths know.
+        new_entities: make the names that only the documents or the paths know entities, and train on them.
         scheduler: the address of a Dask scheduler, to parse on its cluster.
     """
     check_encoding(encoding)
@@ -91,7 +92,7 @@ def ingest(
         inputs = read_inputs(found, options, scratch, encoding, parse_columns(columns))
         if documents is not None:
             found.documents.append((_saved(documents, scratch / "documents.parquet"), "documents"))
-        given = parts.arrange(inputs.facts, seed)
+        given = parts.arrange(inputs.facts, seed, _listed_relations(inputs))
         # The true facts now exist as numbers, and their text is most of the memory in use.
         inputs.facts = {role: rows for role, rows in inputs.facts.items() if role not in ("kb", *SPLITS)}
         if given.entities.is_empty() and not found.documents and inputs.paths is None:
@@ -100,10 +101,10 @@ def ingest(
                 "or come with --kb; documents are .txt, .md or .jsonl files"
             )
         new_entities = new_entities or given.entities.is_empty()
-        ids = given.entities
+        ids = _entity_ids(given, inputs)
         if new_entities and inputs.paths is not None:
             ids = sorted_ids([ids, *entities_in(inputs.paths)])
-        entities = _name_entities(ids, inputs)
+        entities = with_names(ids, inputs.values_of("name", "names", "labels"))
         read = None
         if found.documents:
             from kbzoo.src.ingest.text.stage import TextOptions, read_text
@@ -116,7 +117,7 @@ def ingest(
                 scheduler=scheduler,
             )
             read = read_text(found.documents, entities, given.certain_pairs(), scratch, settings)
-        tables, summary = _assemble(inputs, given, entities, read, seed)
+        tables, summary = _assemble(inputs, given, entities, read, seed, new_entities)
         if pipeline and Path(pipeline).is_dir():  # later commands may run from another folder
             pipeline = str(Path(pipeline).resolve())
         write_tables(stage, tables, {**summary, "pipeline": pipeline})
@@ -144,7 +145,15 @@ def _saved(documents: Any, file: Path) -> Path:
     return file
 
 
-def _name_entities(ids: pl.Series, inputs: Inputs) -> pl.DataFrame:
+def _listed_relations(inputs: Inputs) -> list[str]:
+    """The ids in `relation_names`, but for paths, which are relations only where the text has them."""
+    ids = inputs.values_of("name", "relation_names")["id"]
+    return ids.filter(~ids.str.contains(PATH_PATTERN)).to_list()
+
+
+def _entity_ids(given: parts.GivenFacts, inputs: Inputs) -> pl.Series:
+    """The entities of the facts, and all that have a name and are not relations."""
+    ids = given.entities
     listed = inputs.values_of("name", "names")
     if listed.height and ids.len() and not listed["id"].is_in(ids.implode()).any():
         example = f"they have ids such as {listed['id'][0]!r}, and the facts such as {ids[0]!r}"
@@ -154,15 +163,17 @@ def _name_entities(ids: pl.Series, inputs: Inputs) -> pl.DataFrame:
                 "Put the id first, or give --columns id=2,name=1"
             )
         logger.warning("None of the names belongs to an entity: %s", example)
-    return with_names(ids, inputs.values_of("name", "names", "labels"))
+    is_relation = pl.col("id").is_in(given.relations.implode()) | pl.col("id").str.contains(PATH_PATTERN)
+    return sorted_ids([ids, listed.filter(~is_relation)["id"]])
 
 
-def _all_entities(entities: pl.DataFrame, inputs: Inputs, read: "TextTables | None") -> pl.DataFrame:
-    """Add the text's new entities, types and descriptions. The user's description comes before a document's."""
+def _all_entities(
+    entities: pl.DataFrame, added: pl.DataFrame, inputs: Inputs, read: "TextTables | None"
+) -> pl.DataFrame:
+    """With the `added` ones, types and descriptions. The user's description comes before a document's."""
     descriptions = inputs.values_of("description", "names", "labels")
     if read:
-        new = read.new_entities.select(entities.columns).cast(entities.schema)
-        entities = pl.concat([entities, new.join(entities, on="id", how="anti")]).sort("id")
+        entities = pl.concat([entities, added.select(entities.columns).cast(entities.schema)]).sort("id")
         descriptions = pl.concat([descriptions, read.descriptions])
     return with_types_and_descriptions(
         entities, inputs.values_of("type", "types", "names", "labels"), descriptions
@@ -170,13 +181,29 @@ def _all_entities(entities: pl.DataFrame, inputs: Inputs, read: "TextTables | No
 
 
 def _assemble(
-    inputs: Inputs, given: parts.GivenFacts, named: pl.DataFrame, read: "TextTables | None", seed: int
+    inputs: Inputs,
+    given: parts.GivenFacts,
+    named: pl.DataFrame,
+    read: "TextTables | None",
+    seed: int,
+    adds_new: bool,
 ) -> tuple[dict[str, pl.DataFrame | pl.LazyFrame], dict[str, Any]]:
-    """The dataset's tables and its summary."""
-    entities = _all_entities(named, inputs, read)
-    ids, from_text = entities["id"], given.entities.is_empty()
-    text = number_text(read.occurrences if read else None, inputs.paths, ids)
-    text_report = read.report if read else {"documents": 0}
+    """The dataset's tables and its summary. With `adds_new`, the text's new names join the entities."""
+    new = read.new_entities if read else pl.DataFrame(schema=SCHEMAS["new_entities"])
+    joins = ~new["is_value"] & adds_new
+    entities = _all_entities(named, new.filter(joins), inputs, read)
+    new = new.filter(~joins)
+    ids = entities["id"]
+    from_text = given.relations.is_empty()
+    text = number_text(read.occurrences if read else None, inputs.paths, ids, new["id"])
+    added = len(ids) - len(named)
+    text_report: dict[str, Any] = {"documents": 0}
+    if read:
+        text_report = {
+            **read.report,
+            "new_entities": added,
+            "entities_found": read.report["entities_found"] + added,
+        }
     if read and text.triples.is_empty():
         cause = why_nothing_links(entities, text_report["documents"], text_report["entities_found"])
         if from_text:
@@ -190,6 +217,8 @@ def _assemble(
         raise KbzooError("there are no facts, and the ready-made paths are empty")
     else:
         relation_ids, splits, text, unsplit_reason = text_graph.facts_from_text(text, ids, seed)
+    if given.entities.is_empty() and not from_text:
+        unsplit_reason = "there are no facts, only names of relations"
     if unsplit_reason:
         logger.warning("No facts were held out to measure a fit by, because %s", unsplit_reason)
     # A names file may name relations too, unless their ids are also entities', as small numbers are.
@@ -202,13 +231,14 @@ def _assemble(
 
     tables: dict[str, pl.DataFrame | pl.LazyFrame] = {
         "entities": entities,
+        "new_entities": new,
         "relations": relations,
         **splits,
         **false,
         "paths": text.paths.to_frame(),
         "text": text.triples,
         "occurrences": text.occurrences,
-        **(read.numbered(ids) if read else {}),
+        **(read.numbered(pl.concat([ids, new["id"]])) if read else {}),
     }
     summary = {
         **text_report,
@@ -216,9 +246,9 @@ def _assemble(
         "relations": relations.height,
         "triples": {part: splits[part].height for part in SPLITS},
         "text_triples": text.triples.height,
-        "paths": len(text.paths),
+        "paths": text.triples["relation"].n_unique(),
         **coverage(text, splits["train"], len(ids)),
-        "false_facts": {role: rows.height for role, rows in false.items()},
+        "false_facts": {role: rows.height for role, rows in false.items() if role != "rejected_ids"},
         "seed": seed,
         "facts_from_text": from_text,
         "unsplit_reason": unsplit_reason,

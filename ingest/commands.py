@@ -29,16 +29,16 @@ _SHOWN = 5
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides which facts are held out.")
 @click.option("--pipeline", help="spaCy pipeline, by name or folder.  [default: en_core_web_sm]")
-@click.option("--new-entities", is_flag=True, help="Add the entities that only the text knows.")
+@click.option("--new-entities", is_flag=True, help="Also train on the names that only the text knows.")
 @click.option("--scheduler", metavar="ADDRESS", help="Parse on the Dask cluster with this scheduler.")
 @json_option
 def ingest_command(corpus: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Build a dataset from facts and documents.
 
     CORPUS is a folder or a file. A file's stem gives its role: kb, train, valid, test, names,
-    relation_names, types, paths, valid_negatives, test_negatives or rejected. Other .txt, .md, .jsonl,
-    .conllu and .spacy files are documents, and so are tables with a text column. A kbzoo.toml in the
-    folder can give each file its role, columns and encoding.
+    relation_names, types, paths, valid_negatives, test_negatives or rejected. Other .txt, .md, .html, .pdf,
+    .docx, .jsonl, .conllu and .spacy files are documents, and so are tables with a text column. A kbzoo.toml
+    in the folder can give each file its role, columns and encoding.
     """
     from kbzoo.src.ingest.build import ingest
 
@@ -61,22 +61,24 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         lines.append(
             f"  documents     {summary['documents']:,}, naming {summary['entities_found']:,} entities"
         )
+    if summary.get("new_names") or summary.get("new_values"):
+        lines.append(f"  not in the KB {summary['new_names']:,} names, {summary['new_values']:,} values")
     if titled := summary.get("titled_documents"):
         lines.append(f"  by title      {titled:,} of them about one entity")
     if summary["text_triples"]:
-        share = summary["train_facts_with_path"] / triples["train"]
+        share = summary["train_facts_with_path"] / max(triples["train"], 1)
         covered = (
             f"  coverage      {summary['train_facts_with_path']:,} training facts ({share:.1%}) have a path"
         )
         lines += [
             f"  text triples  {summary['text_triples']:,}, over {summary['paths']:,} paths",
-            *([] if summary["facts_from_text"] else [covered]),
+            *([] if summary["facts_from_text"] or not triples["train"] else [covered]),
             "Commonest paths, by entity pairs",
             *(f"  {row['pairs']:>7,}  {row['path']}" for row in summary["commonest_paths"][:_SHOWN]),
         ]
     if ambiguous := list(summary.get("ambiguous_names", {}).items())[:_SHOWN]:
         lines += [
-            "Ambiguous names left unlinked, by mentions",
+            "Ambiguous names left unsettled, by mentions",
             *(f"  {n:>7,}  {name}" for name, n in ambiguous),
         ]
     if cuts := [f"{n:,} {limit.replace('_', ' ')}" for limit, n in summary.get("cut", {}).items() if n]:

@@ -27,20 +27,32 @@ _SPANS = dict.fromkeys(("subject_start", "subject_end", "object_start", "object_
 SCHEMAS: dict[str, dict[str, Any]] = {
     # Sorted by id. `description` is the opening of the documents about the entity, or empty.
     "entities": {**_NAMED, "description": pl.String, "types": pl.List(pl.String)},
+    # Names and values that only the text knows, sorted by id. Their numbers follow those of `entities`, and only
+    # `passages`, `mentions` and `occurrences` refer to them. `type` is a NER label, or null.
+    "new_entities": {**_NAMED, "type": pl.String, "is_value": pl.Boolean},
     "relations": _NAMED,
     **dict.fromkeys(FACT_PARTS, _FACT),
+    # The rejected facts that `rejected` cannot hold, because the KB lacks one of their ids.
+    "rejected_ids": dict.fromkeys(_FACT, pl.String),
+    # The paths of `text`, sorted, and then those that only `occurrences` has.
     "paths": {"path": pl.String},
-    # Distinct text triples: `relation` is a row of `paths`.
+    # Distinct text triples, from sure mentions of `entities`. `relation` is a row of `paths`.
     "text": {**_FACT, "count": pl.Int32},
-    # Where each text triple was read. Spans count characters of the sentence; -1 where the entity is
+    # Every path that was read. Spans count characters of the sentence; -1 where the entity is
     # the document's own and the sentence does not name it. `stance` is "states", "hedges" or "denies".
-    "occurrences": {**_FACT, "sentence": pl.Int32, **_SPANS, "stance": pl.String},
+    # `confidence` is the product of the two mentions'.
+    "occurrences": {**_FACT, "sentence": pl.Int32, **_SPANS, "stance": pl.String, "confidence": pl.Float32},
     # Runs of sentences that are linked together. `entity` is what the document is about, or null.
     "passages": {"document": pl.String, "entity": pl.Int32, "page": pl.Int32},
     # Every sentence, in order. `number` is its position in its document, from 0.
     "sentences": {"document": pl.String, "number": pl.Int32, "text": pl.String, "passage": pl.Int32},
-    # Every linked name and pronoun, in order.
-    "mentions": dict.fromkeys(("sentence", "start", "end", "entity"), pl.Int32),
+    # Every linked name, value and pronoun, in order. `confidence` is 1 for a sure mention. A possible one has
+    # at most 0.5, and may overlap others. `type` is a NER label, or null.
+    "mentions": {
+        **dict.fromkeys(("sentence", "start", "end", "entity"), pl.Int32),
+        "type": pl.String,
+        "confidence": pl.Float32,
+    },
 }
 
 
@@ -65,7 +77,10 @@ class Dataset:
         if table not in SCHEMAS:
             (nearest,) = difflib.get_close_matches(str(table), SCHEMAS, n=1, cutoff=0)
             raise KbzooError(f"no table {table!r}. Did you mean {nearest!r}? There are {', '.join(SCHEMAS)}")
-        return from_format_1(table, self._stored) if self._version == 1 else self._stored(table)
+        if self._version > 1:
+            return self._stored(table)
+        is_new = table in ("new_entities", "rejected_ids")
+        return pl.LazyFrame(schema=SCHEMAS[table]) if is_new else from_format_1(table, self._stored)
 
     def _stored(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.folder / f"{table}.parquet", glob=False)

@@ -7,6 +7,7 @@ import polars as pl
 from kbzoo.src.ingest.text.stance import ANY_CUE, STATES, stance
 
 _SPANS = ("subject_start", "subject_end", "object_start", "object_end")
+_SURE = pl.lit(1, pl.Float32).alias("confidence")
 
 
 def from_format_1(table: str, stored: Callable[[str], pl.LazyFrame]) -> pl.LazyFrame:
@@ -27,7 +28,8 @@ def from_format_1(table: str, stored: Callable[[str], pl.LazyFrame]) -> pl.LazyF
             occurrences.select("sentence", start=f"{end}_start", end=f"{end}_end", entity=end)
             for end in ("subject", "object")
         )
-        return pl.concat(ends).filter(pl.col("start") >= 0).unique().sort(pl.all())
+        named = pl.concat(ends).filter(pl.col("start") >= 0).unique().sort(pl.all())
+        return named.with_columns(pl.lit(None, pl.String).alias("type"), _SURE)
     sentences = sentences.with_row_index("sentence").cast({"sentence": pl.Int32})
     if table == "passages":
         # A subject that its sentence does not name is the entity that the document is about.
@@ -44,4 +46,4 @@ def from_format_1(table: str, stored: Callable[[str], pl.LazyFrame]) -> pl.LazyF
     keys = ["sentence", "relation", *_SPANS]
     judged = read.select(keys).with_columns(stance=found).unique().lazy()
     joined = occurrences.join(judged, on=keys, how="left", maintain_order="left")
-    return joined.with_columns(pl.col("stance").fill_null(STATES))
+    return joined.with_columns(pl.col("stance").fill_null(STATES), _SURE)

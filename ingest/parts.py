@@ -1,7 +1,7 @@
 """The user's facts as numbered parts that share no fact."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,11 +44,13 @@ class GivenFacts:
         return pl.DataFrame({slot: self.entities.gather(train[slot]) for slot in ("subject", "object")})
 
 
-def arrange(facts: Mapping[str, pl.DataFrame], seed: int) -> GivenFacts:
-    """Number the true facts of each role, and leave each fact in one place."""
+def arrange(facts: Mapping[str, pl.DataFrame], seed: int, listed: Sequence[str] = ()) -> GivenFacts:
+    """Number the true facts of each role, and leave each fact in one place. The `listed` relations need no fact."""
     true = {role: facts[role] for role in _TRUE if role in facts}
     entities = sorted_ids(rows[slot] for rows in true.values() for slot in ("subject", "object"))
-    relations = sorted_ids(rows["relation"] for rows in true.values())
+    relations = sorted_ids(
+        [pl.Series(listed, dtype=pl.String), *(rows["relation"] for rows in true.values())]
+    )
     parts = dict.fromkeys(_TRUE, _NO_FACTS)
     duplicates, overlaps = {}, {}
     for role, rows in true.items():
@@ -135,14 +137,23 @@ def false_facts(
     entities: pl.Series,
     relations: pl.Series,
 ) -> dict[str, pl.DataFrame]:
-    """The negatives and rejected facts that have known ids and are not also given as true."""
+    """The negatives and rejected facts that are not also given as true.
+
+    A rejected fact with an unknown id goes to `rejected_ids`, since the text may yet propose it.
+    """
     tables = {}
     for role in (role for role in _FALSE if role in facts):
-        known = number_facts(facts[role], entities, relations).drop_nulls()
+        rows = facts[role]
+        numbered = number_facts(rows, entities, relations)
+        known = numbered.drop_nulls()
+        if role == "rejected":
+            is_unknown = numbered.select(pl.any_horizontal(pl.all().is_null())).to_series()
+            tables["rejected_ids"] = rows.filter(is_unknown).select(SLOTS).unique(maintain_order=True)
+            rows = known
         false = known.join(pl.concat(parts.values()), on=SLOTS, how="anti", maintain_order="left")
         tables[role] = false.unique(maintain_order=True)
         for count, cause in (
-            (facts[role].height - known.height, "have an id that is in no fact"),
+            (rows.height - known.height, "have an id that the KB lacks"),
             (known.height - false.height, "are also given as true"),
             (false.height - tables[role].height, "are duplicates"),
         ):

@@ -17,7 +17,7 @@ _MAX_COUNT = 2**31 - 1
 
 @dataclass(frozen=True)
 class NumberedText:
-    paths: pl.Series  # sorted
+    paths: pl.Series  # those of `triples`, sorted, and then those that only `occurrences` has
     triples: pl.DataFrame  # distinct and sorted, with `count`
     occurrences: pl.LazyFrame
 
@@ -39,7 +39,8 @@ class NumberedText:
         triples = self.triples.filter(~pair_key().is_in(pairs))
         used = triples["relation"].unique().sort()
         renumber = pl.lit(used).search_sorted(pl.col("relation")).cast(pl.Int32).alias("relation")
-        occurrences = self.occurrences.filter(~pair_key().is_in(pairs)).with_columns(renumber)
+        kept = ~pair_key().is_in(pairs) & pl.col("relation").is_in(used.implode())
+        occurrences = self.occurrences.filter(kept).with_columns(renumber)
         return replace(
             self,
             paths=self.paths.gather(used),
@@ -62,21 +63,29 @@ def entities_in(paths: pl.LazyFrame) -> list[pl.Series]:
 
 
 def number_text(
-    occurrences: pl.LazyFrame | None, ready_made: pl.LazyFrame | None, entities: pl.Series
+    occurrences: pl.LazyFrame | None, ready_made: pl.LazyFrame | None, entities: pl.Series, new: pl.Series
 ) -> NumberedText:
-    """Count each distinct subject, path and object. Rows with an unknown entity are left out."""
-    ends = [number("subject", entities), number("object", entities)]
+    """Count each distinct subject, path and object between sure mentions of `entities`.
+
+    The occurrences keep possible mentions too, and the `new` entities, which are numbered after the others.
+    """
     sources = []
     if occurrences is not None:
-        occurrences = occurrences.with_columns(ends).drop_nulls(["subject", "object"])
-        sources.append(occurrences.select("subject", "path", "object", count=pl.lit(1, pl.Int64)))
+        everything = pl.concat([entities, new])
+        occurrences = occurrences.with_columns(number(end, everything) for end in ("subject", "object"))
+        sure = occurrences.filter(pl.max_horizontal("subject", "object") < len(entities), confidence=1)
+        sources.append(sure.select("subject", "path", "object", count=pl.lit(1, pl.Int64)))
     if ready_made is not None:
+        ends = (number(end, entities) for end in ("subject", "object"))
         sources.append(_with_known_entities(ready_made.with_columns(ends)))
     empty = pl.DataFrame(schema=SCHEMAS["occurrences"]).lazy()
     if not sources:
         return NumberedText(pl.Series("path", [], pl.String), pl.DataFrame(schema=SCHEMAS["text"]), empty)
     rows = pl.concat(sources)
     paths = rows.select("path").unique().collect(engine="streaming")["path"].sort()
+    if occurrences is not None:
+        read = occurrences.select("path").unique().collect(engine="streaming")["path"]
+        paths = pl.concat([paths, read.filter(~read.is_in(paths.implode())).sort()])
     relation = number("path", paths).alias("relation")
     total = pl.col("count").clip(upper_bound=_MAX_COUNT).sum().clip(upper_bound=_MAX_COUNT).cast(pl.Int32)
     triples = rows.with_columns(relation).group_by(SLOTS).agg(total).collect(engine="streaming").sort(SLOTS)
@@ -88,7 +97,7 @@ def _with_known_entities(rows: pl.LazyFrame) -> pl.LazyFrame:
     known = pl.col("subject").is_not_null() & pl.col("object").is_not_null()
     if unknown := rows.select((~known).sum()).collect(engine="streaming").item():
         logger.warning(
-            "Passed over %s ready-made paths with an entity that is in no fact; --new-entities keeps them",
+            "Passed over %s ready-made paths with an entity that the KB lacks; --new-entities keeps them",
             f"{unknown:,}",
         )
     return rows.filter(known)

@@ -37,6 +37,7 @@ from kbzoo.src.zoo.report.page import report as report
 from kbzoo.src.zoo.review.discover import discover as discover
 from kbzoo.src.zoo.review.extract import extract as extract
 from kbzoo.src.zoo.review.output import write_facts as write_facts
+from kbzoo.src.zoo.review.why import why as why
 from kbzoo.src.zoo.run import Run as Run
 from kbzoo.src.zoo.run import open_run as open_run
 from kbzoo.src.zoo.serving.declined import Declined as Declined

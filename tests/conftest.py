@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 import kbzoo
 
 ROOT = Path(__file__).parent.parent
+# No test downloads an encoder, or finds one on this machine. So a default fit reads paths alone, which is quick.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no-such-folder")}
 
 
 @pytest.fixture(scope="session")
@@ -59,7 +62,9 @@ def make_data():
     from kbzoo.src.zoo.training.data import TrainingData
 
     def make(facts, entity_count, relation_count, text=None):
-        occurrences = as_frame(facts[:0] if text is None else text).with_columns(stance=pl.lit("states"))
+        occurrences = as_frame(facts[:0] if text is None else text).with_columns(
+            stance=pl.lit("states"), confidence=1.0
+        )
         text = Text(pl.Series(["[XXX]:<appos>:[YYY]"]), occurrences, entity_count)
         return TrainingData(Graph(facts, entity_count, relation_count), facts[:0], text)
 

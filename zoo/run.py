@@ -26,7 +26,7 @@ log = logging.getLogger("kbzoo")
 VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
-_STATEMENTS, _READER = "statements.parquet", "path_reader.weights.h5"
+_STATEMENTS, _PATH_READER = "statements.parquet", "path_reader.weights.h5"
 
 
 class Run:
@@ -75,6 +75,11 @@ class Run:
     @cached_property
     def entities(self) -> pl.DataFrame:
         return self.dataset.scan("entities").drop("description", "types").collect()
+
+    @cached_property
+    def all_entities(self) -> pl.DataFrame:
+        """`entities`, and then the names and values that only the text knows."""
+        return pl.concat([self.entities, self.dataset.table("new_entities").select(self.entities.columns)])
 
     @cached_property
     def relations(self) -> pl.DataFrame:
@@ -142,14 +147,16 @@ class Run:
         from kbzoo.src.zoo.extraction.extractor import RelationExtractor
         from kbzoo.src.zoo.extraction.path_reader import PathReader
         from kbzoo.src.zoo.extraction.text import Text
+        from kbzoo.src.zoo.reading.reader import Reader
 
         if self.statements is None:
             return None
-        reader = None
-        if (self._fitted / _READER).exists():
-            reader = PathReader(len(self.words), self.sizes.relations)
-            reader.load_weights(self._fitted / _READER)
-        return RelationExtractor(Text.of(self.dataset), self.graph, reader, self.words)
+        path_reader = None
+        if (self._fitted / _PATH_READER).exists():
+            path_reader = PathReader(len(self.words), self.sizes.relations)
+            path_reader.load_weights(self._fitted / _PATH_READER)
+        reader = None if self.settings.encoder == "none" else Reader.load(self._fitted)
+        return RelationExtractor(Text.of(self.dataset), self.graph, path_reader, self.words, reader=reader)
 
 
 RunLike: TypeAlias = Run | str | Path | None
@@ -194,14 +201,22 @@ def held_out_and_false(dataset: Dataset, graph: "Graph") -> tuple["Graph", "Grap
     return graph.with_facts(held_out), graph.with_facts(false)
 
 
+def entity_types(dataset: Dataset) -> pl.Series:
+    """For each entity and then each new one: the user's first type, or else NER's, or else an empty string."""
+    given = dataset.column("entities", "types").list.first()
+    return pl.concat([given, dataset.column("new_entities", "type")]).fill_null("")
+
+
 def write_pipeline(
     folder: Path, pipeline: "Pipeline", extractor: "RelationExtractor | None", statements: pl.DataFrame | None
 ) -> None:
     pipeline.save(folder / "pipeline")
     if statements is not None:
         statements.write_parquet(folder / _STATEMENTS)
+    if extractor and extractor.path_reader is not None:
+        extractor.path_reader.save_weights(folder / _PATH_READER)
     if extractor and extractor.reader is not None:
-        extractor.reader.save_weights(folder / _READER)
+        extractor.reader.save(folder)
 
 
 def write_run(

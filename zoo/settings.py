@@ -23,6 +23,7 @@ class Settings:
     evidence: bool = True
     text_evidence: bool = True
     graph_evidence: bool = True
+    encoder: str = "none"
     seed: int = 0
     epochs: int | None = None
     time: float | None = None
@@ -75,6 +76,7 @@ class UntimedOverrides(TypedDict, total=False):
     evidence: bool
     text_evidence: bool
     graph_evidence: bool
+    encoder: str
     seed: Annotated[int, Ge(0), Lt(2**31)]
     epochs: Count
     patience: Count

@@ -1,19 +1,20 @@
-"""Documents from plain text, Markdown, JSON Lines, CoNLL-U and spaCy's DocBin, plain or compressed."""
+"""Documents from plain or formatted text, JSON Lines, tables, CoNLL-U and spaCy's DocBin, compressed or not."""
 
 import itertools
 import json
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.readers import document_tables
+from kbzoo.src.ingest.readers import document_tables, formatted
 from kbzoo.src.ingest.readers.files import open_bytes, read_lines, stem_and_format
 from kbzoo.src.ingest.text.records import Document, Mention, Parse, Sentence
 
-SUFFIXES = (".txt", ".md", ".jsonl", ".conllu", ".spacy")
+SUFFIXES = (".txt", ".md", ".html", ".htm", ".pdf", ".docx", ".jsonl", ".conllu", ".spacy")
 MAX_DOCUMENT_CHARACTERS = 250_000_000
 
 Lines = Iterator[tuple[int, str]]
@@ -33,11 +34,17 @@ def read_documents(file: Path, name: str, encoding: str = "utf-8") -> Iterator[D
         yield from _json_lines(lines, file, name)
     elif suffix == ".conllu":
         yield from _conllu(lines, file, name)
-    elif suffix == ".md":
-        from kbzoo.src.ingest.readers.markdown import heading_and_prose
-
-        heading, prose = heading_and_prose(_whole(lines, file))
-        yield Document(name, prose, title=heading or stem)
+    elif suffix in (".pdf", ".docx"):
+        with open_bytes(file) as stream:
+            content = stream.read()
+        yield replace(
+            (formatted.from_pdf if suffix == ".pdf" else formatted.from_docx)(content, name), title=stem
+        )
+    elif suffix in (".md", ".html", ".htm"):
+        document = (formatted.from_markdown if suffix == ".md" else formatted.from_html)(
+            _whole(lines, file), name
+        )
+        yield replace(document, title=document.title or stem)
     else:
         yield Document(name, _whole(lines, file), title=stem)
 

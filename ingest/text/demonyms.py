@@ -47,3 +47,6 @@ def demonyms() -> Iterator[tuple[str, list[str]]]:
     for ending, places in _REGULAR.items():
         for place in " ".join(places.split()).split(", "):
             yield (place[:-1] + ending[1:] if ending[0] == "-" else place + ending), [place]
+
+
+ADJECTIVES = frozenset(adjective for adjective, _ in demonyms())

@@ -1,4 +1,4 @@
-"""The English words that splitting and linking rely on, and whether a text is English."""
+"""The English words that linking relies on, and whether a text is English."""
 
 from functools import lru_cache
 
@@ -18,10 +18,6 @@ FUNCTION_WORDS = _words("""
     most many much only just now later today like s
 """)
 _ONLY_ENGLISH = FUNCTION_WORDS - _words("a an as do no i me he has her so am also was will for or s via")
-ABBREVIATIONS = _words("""
-    mr mrs ms dr prof st mt ft jr sr gen col lt sgt capt rev hon gov sen rep pres inc ltd co corp bros no
-    nos vol op vs etc ca cf approx fig ph jan feb aug sept oct nov dec lit né née
-""")
 # Capitalised words that stand before a name without being part of it.
 TITLES = _words("""
     mr mrs ms miss dr prof professor sir dame lord lady president vice prime minister chancellor senator
@@ -41,6 +37,14 @@ PRONOUNS = {
     **dict.fromkeys(("it", "its"), "it"),
     **dict.fromkeys(("they", "their"), "they"),
 }
+CALENDAR = _words("""
+    January February March April May June July August September October November December
+    Monday Tuesday Wednesday Thursday Friday Saturday Sunday
+""")
+# Words that end a company's name, and that the text often leaves out.
+LEGAL_FORMS = _words(
+    "inc incorporated ltd limited llc llp plc corp corporation co company gmbh ag sa nv ab pvt"
+)
 CONTINENTS = _words("africa asia europe")
 COMPASS = ("north", "south", "east", "west", "central")
 PARTICLES = _words("van von der den de del della di da du la le bin ibn al el y zu af")

@@ -1,7 +1,8 @@
 """Choosing among the entities that share a name, by their place in the training graph."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -40,15 +41,33 @@ class Context:
         self._weights = dict.fromkeys(anchors, 1.0)
         if own is not None:
             self._weights[own] = _OWN_WEIGHT
-        self._adjacent: Counter[int] = Counter()
-        for anchor, weight in self._weights.items():
-            for neighbour in graph.neighbours(anchor):
-                self._adjacent[neighbour] += weight  # type: ignore[assignment]
+        self._ranked: dict[tuple[int, ...], list[tuple[float, int]]] = {}
 
-    def choose(self, candidates: Collection[int]) -> int | None:
-        """The candidate that is clearly the nearest, if there is one."""
-        (best, winner), (second, _), *_ = sorted(((self._support(c), c) for c in candidates), reverse=True)
+    def choose(self, candidates: tuple[int, ...]) -> int | None:
+        """The only candidate, or the one that is clearly the nearest, if there is one."""
+        if len(candidates) == 1:
+            return candidates[0]
+        (best, winner), (second, _), *_ = self._rank(candidates)
         return winner if best >= _MIN_SUPPORT and best >= _MIN_LEAD * second else None
+
+    def likeliest(self, candidates: tuple[int, ...], limit: int) -> list[int]:
+        """All the candidates if they are within `limit`, or else the nearest of those with any support."""
+        if len(candidates) <= limit:
+            return list(candidates)
+        return [candidate for support, candidate in self._rank(candidates)[:limit] if support >= _MIN_SUPPORT]
+
+    def _rank(self, candidates: tuple[int, ...]) -> list[tuple[float, int]]:
+        if candidates not in self._ranked:
+            self._ranked[candidates] = sorted(((self._support(c), c) for c in candidates), reverse=True)
+        return self._ranked[candidates]
+
+    @cached_property
+    def _adjacent(self) -> Counter[int]:
+        adjacent: Counter[int] = Counter()
+        for anchor, weight in self._weights.items():
+            for neighbour in self._graph.neighbours(anchor):
+                adjacent[neighbour] += weight  # type: ignore[assignment]
+        return adjacent
 
     def _support(self, candidate: int) -> float:
         """Being mentioned counts most, then facts with the context, then neighbours shared with it."""

@@ -6,53 +6,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kbzoo.src.ingest.text import english
-from kbzoo.src.ingest.text.demonyms import demonyms
+from kbzoo.src.ingest.text.demonyms import ADJECTIVES, demonyms
+from kbzoo.src.ingest.text.tokens import GREEK_LETTERS, Tokens, key_of, name_words, words_of
 
-# Scripts without spaces match by character. Hyphens, dots and underscores only separate.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"[^\W_{_UNSPACED}](?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])*|[^\s._\-‐‑–]")
-_QUALIFIER = re.compile(r"[ _]\([^()]*\)$")
-_ADJECTIVES = frozenset(adjective for adjective, _ in demonyms())
-_OPENERS = frozenset('"“‘(:*•')
-
-
-class Tokens:
-    """A text's words and marks, as written (`words`) and as compared (`keys`)."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        matches = list(_TOKEN.finditer(text.replace("’", "'")))
-        self.spans = [match.span() for match in matches]
-        self.words = [match[0] for match in matches]
-        self.keys = [word.lower() for word in self.words]
-
-    def key(self, index: int) -> str:
-        """The key at `index`, or "" beyond either end."""
-        return self.keys[index] if 0 <= index < len(self.keys) else ""
-
-    def is_capitalised(self, index: int) -> bool:
-        return 0 <= index < len(self.words) and self.words[index][0].isupper()
-
-    def touches_next(self, index: int) -> bool:
-        """Whether only a space, a hyphen or an initial's dot parts the word at `index` from the next."""
-        if not 0 <= index < len(self.words) - 1:
-            return False
-        return self.text[self.spans[index][1] : self.spans[index + 1][0]] in (" ", "-", ". ", ".")
-
-    def is_content_word(self, index: int) -> bool:
-        return self.key(index).isalnum() and self.keys[index] not in english.FUNCTION_WORDS
-
-    def opens(self, index: int) -> bool:
-        """Whether any word at `index` would be capitalised."""
-        return index == 0 or (index == 1 and self.keys[0] in _OPENERS)
-
-    def characters(self, first: int, stop: int) -> tuple[int, int]:
-        return self.spans[first][0], self.spans[stop - 1][1]
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a name, without a closing qualifier such as "(band)"."""
-    return _TOKEN.findall(_QUALIFIER.sub("", name).replace("’", "'"))
+_GREEK = ("alpha", "beta", "gamma", "delta", "kappa")  # those that are also written as the end of a word
+_PIECES = re.compile(rf"\d+|\D+?(?=\d|$|(?:{'|'.join(_GREEK)})$)")
 
 
 class Case(IntEnum):
@@ -72,8 +30,10 @@ class Rank(IntEnum):
     ALIAS = 1
     PLURAL = 2
     PLURAL_ALIAS = 3
-    CLIPPED = 4  # "country" for "country music"
-    DEMONYM = 5
+    RESPACED = 4  # "IL6" for "IL-6"
+    CLIPPED = 5  # "country" for "country music"
+    DEMONYM = 6
+    WEAK = 7  # never a sure mention: a single letter, the film "Her", or "Acme" for "Acme Ltd"
 
 
 class Reading(NamedTuple):
@@ -98,6 +58,9 @@ class NameIndex:
         # A KB written all in one case does not say which of its names are proper names.
         mixed = sum(not label.islower() and not label.isupper() for label, *_ in names)
         self._is_cased = mixed * 50 > len(names)
+        # Short names in capitals are acronyms, unless the KB writes its long names so too.
+        long = [label for label, *_ in names if len(label) > 5 and not any(map(str.isdigit, label))]
+        self._has_acronyms = self._is_cased or sum(map(str.isupper, long)) * 2 < len(long)
         self._readings: dict[str, list[Reading]] = {}
         self._prefixes: set[str] = set()
         for entity, (label, *aliases) in enumerate(names):
@@ -115,17 +78,30 @@ class NameIndex:
 
     def _add_name(self, entity: int, name: str, rank: Rank, label: str) -> None:
         words = name_words(name)
-        if words[:1] == ["the"] and (len(words) > 2 or words[-1] in _ADJECTIVES):
+        if words[:1] == ["the"] and (len(words) > 2 or words[-1] in ADJECTIVES):
             del words[0]  # or it would outmatch the name after it
-        keys, letters = [word.lower() for word in words], "".join(words)
-        if not any(map(str.isalpha, letters)) or (len(letters) == 1 and letters.isascii()):
+        keys, letters = list(map(key_of, words)), "".join(words)
+        if not any(map(str.isalpha, letters)):
             return
         case = self._case(letters, words[-1])
-        if case != Case.ACRONYM:
+        is_letter = len(letters) == 1 and letters.isascii()
+        if case != Case.ACRONYM or is_letter:
             is_code = rank == Rank.ALIAS and len(letters) <= 2 + label[:1].isupper() and letters.islower()
             is_function = self.is_english and english.FUNCTION_WORDS.issuperset(keys)
-            if is_code or (is_function and (len(keys) == 1 or case != Case.PROPER)):
+            if is_letter or is_code or (is_function and (len(keys) == 1 or case != Case.PROPER)):
+                if rank == Rank.LABEL and letters[0].isupper():
+                    self._add(keys, Reading(entity, Rank.WEAK, Case.NICKNAME))
                 return
+        if name.endswith(")"):
+            self._add(list(map(key_of, words_of(name))), Reading(entity, rank, Case.ANY))
+        if rank == Rank.LABEL:
+            for short in _short_forms(words):
+                self._add(short, Reading(entity, Rank.WEAK, Case.NICKNAME))
+        if "-" in name or not (letters.isalpha() and letters.isascii()) or keys[-1].endswith(_GREEK):
+            pieces = [piece for key in keys for piece in _PIECES.findall(key)]
+            for form in (pieces, ["".join(keys)]):
+                if form != keys and len(pieces) <= 4:
+                    self._add(form, Reading(entity, Rank.RESPACED, case))
         if rank == Rank.ALIAS and self.is_english:
             if case == Case.PROPER and words[0] == "The" and not label.startswith("The "):
                 case = Case.NICKNAME
@@ -142,13 +118,13 @@ class NameIndex:
                     self._add([*keys[:-1], plural], Reading(entity, Rank(rank + Rank.PLURAL), case))
 
     def _case(self, letters: str, last: str) -> Case:
+        if self._has_acronyms and letters.isupper() and len(letters) <= 5:
+            return Case.ACRONYM
         if not self._is_cased or letters.lower() == letters.upper():
             return Case.ANY
-        if letters.isupper() and len(letters) <= 5:
-            return Case.ACRONYM
         if letters.islower():
             return Case.COMMON if self.is_english else Case.ANY
-        return Case.ANY if _is_common(last) else Case.PROPER
+        return Case.ANY if _is_common(key_of(last) if last in GREEK_LETTERS else last) else Case.PROPER
 
     def _add(self, keys: Sequence[str], reading: Reading) -> None:
         self._readings.setdefault(" ".join(keys), []).append(reading)
@@ -156,30 +132,54 @@ class NameIndex:
 
     def _add_demonyms(self) -> None:
         for adjective, places in demonyms():
-            found = (self._readings.get(" ".join(name_words(place)).lower()) for place in places)
+            found = (self._readings.get(" ".join(map(key_of, name_words(place)))) for place in places)
             readings = next(filter(None, found), [])
             best = min((reading.rank for reading in readings), default=None)
-            for entity in [reading.entity for reading in readings if reading.rank == best]:
+            for entity in [reading.entity for reading in readings if reading.rank == best != Rank.WEAK]:
                 self._add(name_words(adjective.lower()), Reading(entity, Rank.DEMONYM, Case.PROPER))
 
     def find(self, tokens: Tokens) -> Iterator[Match]:
         """The longest names in `tokens`, from left to right and without overlap."""
-        keys, resume = tokens.keys, 0
-        for first, key in enumerate(keys):
+        resume = 0
+        for first, key in enumerate(tokens.keys):
             if first < resume or (key not in self._readings and key not in self._prefixes):
                 continue
-            longest, stop = None, first + 1
-            while True:
-                if key in self._readings and (readings := _fitting(self._readings[key], tokens, first, stop)):
+            longest = None
+            for stop, named in self._starting(tokens, first):
+                if readings := [r for r in _fitting(named, tokens, first, stop) if r.rank != Rank.WEAK]:
                     longest = Match(first, stop, readings)
-                if stop == len(keys) or key not in self._prefixes:
-                    break
-                key, stop = f"{key} {keys[stop]}", stop + 1
             if self.is_english and (longest is None or longest.stop == first + 1):
                 longest = self._with_shared_head(tokens, first) or longest
             if longest:
                 resume = longest.stop
                 yield longest
+
+    def possible(self, tokens: Tokens) -> Iterator[Match]:
+        """Every name in `tokens`, also inside another and in an unusual letter case."""
+        for first, key in enumerate(tokens.keys):
+            if key in self._readings or key in self._prefixes:
+                for stop, named in self._starting(tokens, first):
+                    written = "".join(tokens.words[first:stop])
+                    is_word = tokens.opens(first) and stop == first + 1 and key in english.FUNCTION_WORDS
+                    # "A cat" is not the gene CAT, but "Akt" may well be AKT.
+                    strict = (Case.ACRONYM, Case.NICKNAME) if written.islower() else ()
+                    if not is_word and (readings := [r for r in named if r.case not in strict]):
+                        yield Match(first, stop, readings)
+
+    def resembling(self, words: Sequence[str]) -> set[int]:
+        """The entities with a name that is a short form of `words`, as "Ada Quill" is of "Ada M. Quill"."""
+        forms = (self._readings.get(" ".join(form), ()) for form in _short_forms(words))
+        return {reading.entity for readings in forms for reading in readings if reading.rank != Rank.WEAK}
+
+    def _starting(self, tokens: Tokens, first: int) -> Iterator[tuple[int, list[Reading]]]:
+        """The stop and the readings of each name that starts at `first`, shortest first."""
+        key = tokens.keys[first]
+        for stop in range(first + 1, len(tokens.keys) + 1):
+            if key in self._readings:
+                yield stop, self._readings[key]
+            if key not in self._prefixes:
+                return
+            key = f"{key} {tokens.key(stop)}"
 
     def nested(self, tokens: Tokens, match: Match) -> Iterator[Match]:
         """The names within a name: a compound's head, both halves of "singer-songwriter", a city's state."""
@@ -220,6 +220,19 @@ class NameIndex:
         ):
             return None
         return Match(first, first + 1, readings) if readings else None
+
+
+def _short_forms(words: Sequence[str]) -> Iterator[list[str]]:
+    """The keys of a proper name without what follows its comma, its legal form or its middle names."""
+    if len(words) < 2 or not words[0][0].isupper():
+        return
+    keys = list(map(key_of, words))
+    if "," in keys:
+        yield keys[: keys.index(",")]
+    elif keys[-1] in english.LEGAL_FORMS:
+        yield keys[:-1]
+    elif len(keys) in (3, 4) and all(map(str.istitle, words)) and english.IMPERSONAL.isdisjoint(keys):
+        yield [keys[0], keys[-1]]
 
 
 def _fitting(readings: Iterable[Reading], tokens: Tokens, first: int, stop: int) -> list[Reading]:

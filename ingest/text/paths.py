@@ -6,16 +6,20 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from kbzoo.src.ingest import path_syntax
+from kbzoo.src.ingest.text.new_entities import PROVISIONAL
 from kbzoo.src.ingest.text.records import Mention, Parse
 
 MAX_ARCS = 6
 MAX_NEIGHBOURS = 10
+MIN_CONFIDENCE = 0.1  # of a pair of mentions, to be given a path
 # Arcs from a document's entity to the root of its first sentence, and of a later one.
 GLOSS, ABOUT = "gloss", "about"
 GAP = "..."
 # English, Universal Dependencies and TIGER labels.
 _PARALLEL = frozenset(("conj", "appos", "cj", "app"))
 _SUBJECTS = ("nsubj", "csubj", "sb")
+_ARGUMENTS = ("nsubj", "dobj", "obj", "attr", "acomp", "oprd")
+_MODIFIERS = ("neg", "det", "advmod", "amod")
 
 # An arc's label, and the token at its lower end.
 Step = tuple[str, int]
@@ -61,6 +65,25 @@ class Tree:
         tokens = [t for label, token in reversed(up) for t in (self._token(token), _arc(label, up=True))]
         return [*tokens, self._token(apex), *self._descent(down)][1:-1]
 
+    def frames(self, *mentions: Mention) -> Iterator[str]:
+        """The words of each clause that reports the clause of `mentions`: "claim is false", "we do not think"."""
+        heads, labels = self._parse.heads, self._parse.labels
+        chains = [self.chain(mention) for mention in mentions if mention.start >= 0]
+        for clause in set(chains[0]).intersection(*chains):
+            governor = heads[clause]
+            has_that = any(self._token(child) == "that" for child in self._children({clause}, ("mark",)))
+            if not (has_that or (labels[clause] == "ccomp" and governor < clause)):
+                continue
+            # A noun such as "claim" or "evidence" brings in the verb that it belongs to.
+            core = {governor, heads[governor]} if labels[governor].startswith(_ARGUMENTS) else {governor}
+            core |= self._children(core, _ARGUMENTS)
+            frame = (core | self._children(core, _MODIFIERS)) - {clause}
+            yield " ".join(self._token(token) for token in sorted(frame))
+
+    def _children(self, tokens: set[int], labels: tuple[str, ...]) -> set[int]:
+        arcs = enumerate(zip(self._parse.heads, self._parse.labels, strict=True))
+        return {child for child, (head, label) in arcs if head in tokens and label.startswith(labels)}
+
     def from_outside(self, label: str, target: Sequence[int]) -> list[str]:
         """The arcs and words from a node above the root, joined to it by `label`, to the end of a chain."""
         return self._descent(self._steps(target, label))[:-1]
@@ -93,7 +116,7 @@ class Tree:
 
 def can_relate(mentions: Sequence[Mention], own: str | None) -> bool:
     """Whether a sentence is worth parsing."""
-    return len({own, *(mention.entity for mention in mentions)} - {None}) > 1
+    return len({own, *(m.entity for m in mentions if m.confidence >= MIN_CONFIDENCE)} - {None}) > 1
 
 
 def relate(
@@ -104,26 +127,36 @@ def relate(
     The document's `own` entity is the subject of a path to every other mention, whether or not the sentence
     names it. Otherwise the earlier mention is the subject.
     """
-    chains = [(mention, tree.chain(mention)) for mention in mentions]
+    chains = [(mention, tree.chain(mention)) for mention in mentions if mention.confidence >= MIN_CONFIDENCE]
     # A definition that is no full sentence says nothing by the place where it repeats its headword.
     is_gloss = is_first and tree.is_fragment
-    owns = [pair for pair in chains if pair[0].entity == own and not is_gloss][:MAX_NEIGHBOURS]
+    owns = [(m, chain) for m, chain in chains if m.entity == own and m.confidence == 1 and not is_gloss]
     others = [pair for pair in chains if pair[0].entity != own]
+    # Possible and new mentions never crowd out a pair of sure, known ones.
+    firm = [
+        i for i, (m, _) in enumerate(others) if m.confidence == 1 and not m.entity.startswith(PROVISIONAL)
+    ]
     for index, (mention, chain) in enumerate(others):
         if own is not None:
             routes = [
-                (subject, tokens) for subject, source in owns if (tokens := tree.between(source, chain))
+                (subject, tokens)
+                for subject, source in owns[:MAX_NEIGHBOURS]
+                if (tokens := tree.between(source, chain))
             ]
             subject, tokens = min(routes, key=lambda route: len(route[1]), default=(Mention(-1, -1, own), []))
             tokens = tokens or tree.from_outside(GLOSS if is_first else ABOUT, chain)
             cuts["shortened_paths"] += len(tokens) >= 2 * MAX_ARCS
             yield subject, path_syntax.write(shortened(tokens)), mention
-        stop = index + 1 + MAX_NEIGHBOURS
-        cuts["distant_pairs"] += max(len(others) - stop, 0)
-        for later, target in others[index + 1 : stop]:
+        partners = set(range(index + 1, min(index + 1 + MAX_NEIGHBOURS, len(others))))
+        after = bisect.bisect_right(firm, index)
+        if after and firm[after - 1] == index:
+            partners.update(firm[after : after + MAX_NEIGHBOURS])
+        cuts["distant_pairs"] += len(others) - index - 1 - len(partners)
+        for later, target in (others[partner] for partner in sorted(partners)):
             if (
                 later.entity != mention.entity
                 and later.start >= mention.end
+                and later.confidence * mention.confidence >= MIN_CONFIDENCE
                 and (tokens := tree.between(chain, target))
             ):
                 if len(tokens) < 2 * MAX_ARCS:

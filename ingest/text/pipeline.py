@@ -7,6 +7,7 @@ import importlib.util
 import json
 import logging
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Pipeline:
     folder: Path
     language: str
     fingerprint: str
+    has_ner: bool
 
 
 def cache_folder() -> Path:
@@ -54,7 +56,8 @@ def find_pipeline(name: str | None) -> Pipeline:
         with path.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     meta = json.loads((folder / "meta.json").read_bytes())
-    return Pipeline(folder, meta["lang"], f"{meta['lang']}_{meta['name']}-{digest.hexdigest()[:16]}")
+    has_ner = re.search(rb'factory = "(ner|entity_ruler)"', (folder / "config.cfg").read_bytes()) is not None
+    return Pipeline(folder, meta["lang"], f"{meta['lang']}_{meta['name']}-{digest.hexdigest()[:16]}", has_ner)
 
 
 def _installed(package: str) -> Path | None:

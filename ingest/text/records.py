@@ -8,12 +8,20 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Span
 
 
+POSSIBLE = 0.5  # the confidence that the possible mentions of one name share
+
+
 class Mention(NamedTuple):
-    """The characters from `start` to `end` refer to the entity with the id `entity`."""
+    """The characters from `start` to `end` refer to the entity with the id `entity`.
+
+    `type` is a NER label. `confidence` is 1 for a sure mention, and less for one that is only possible.
+    """
 
     start: int
     end: int
     entity: str
+    type: str | None = None
+    confidence: float = 1.0
 
 
 class Parse(NamedTuple):
@@ -47,13 +55,15 @@ class Sentence(NamedTuple):
     text: str
     parse: Parse | None = None
     mentions: Sequence[Mention] | None = None
+    page: int | None = None
 
 
 @dataclass(frozen=True)
 class Document:
     """Either `text` or, from a parsed file, `sentences`. `entity` is what the document is about.
 
-    A file that is one document has a `title`, which may name its entity.
+    A file that is one document has a `title`, which may name its entity. `pages` has the place in `text`
+    where each page starts.
     """
 
     id: str
@@ -62,6 +72,7 @@ class Document:
     mentions: Sequence[Mention] | None = None
     sentences: Iterable[Sentence] | None = None
     title: str | None = None
+    pages: Sequence[int] = ()
 
 
 class Passage(NamedTuple):

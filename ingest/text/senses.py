@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kbzoo.src.ingest.text import english
-from kbzoo.src.ingest.text.names import Case, Match, Rank, Reading, Tokens
+from kbzoo.src.ingest.text.names import Case, Match, Rank, Reading
+from kbzoo.src.ingest.text.tokens import Tokens
 
 _DETERMINERS = frozenset(
     ("a", "an", "the", "this", "that", "each", "every", "any", "his", "her", "their", "s")

@@ -1,4 +1,4 @@
-"""Documents to sentences and passages, by rule, so that only the sentences worth it reach the parser."""
+"""Documents to sentences and passages, without the parser, so that only the sentences worth it reach that."""
 
 import bisect
 import re
@@ -6,32 +6,98 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from kbzoo.src.ingest.text.english import ABBREVIATIONS, FUNCTION_WORDS
+import sentencex
+
 from kbzoo.src.ingest.text.records import Document, Mention, Parse, Passage, Sentence
 
 MAX_SENTENCE_CHARACTERS = 1_000
 PASSAGE_CHARACTERS = 20_000
 
-_BOUNDARY = re.compile(
+# Ends that the library misses.
+_BREAK = re.compile(
     r"""
-      [.!?]["”’')\]]{0,3} (?=\s{0,20}["“‘(]?(?P<next>[^\W\d_]{1,20}))  # also when glued to the next
-    | [。！？।]
-    | ;(?=\ ["“])                                                      # a gloss, then its examples
-    | \n(?=[ \t\r]{0,80}(?:\n|[-*•]\ ))                                # a paragraph or a list item
-    | \n(?=(?P<line>[^\W\d_]))                                         # perhaps one of a list of lines
+      ;(?=\ ["“])                            # a gloss, then its examples
+    | \.(?<=\d{4}\.)(?=[A-Z][a-z])            # "in 2013.She"
+    | \n(?=[ \t\r]{0,80}(?:\n|[-*•]\ ))      # a paragraph or a list item
+    | \n(?=(?P<line>[^\W\d_]))               # perhaps one of a list of lines
     """,
     re.VERBOSE,
 )
 _SHORT_LINE = 40
-_LAST_WORD = re.compile(r"\w*$")
+_WINDOW = 2_000  # characters
+_QUOTES = re.compile(r"""["“”„«»`]|(?<!\w)['‘’]|['‘’](?!\w)""")
+_CLOSERS = re.compile(r"""["”“«»'’]{0,3}\ ?""")
+# Ends that the library finds, and that are none.
+_NO_END = re.compile(
+    r"""
+      (?<=[.!?]) (?![A-Z][a-z]|A\ ) \w       # "ASP.NET"
+    | (?<=[!?]\ |\.\.) \ ? (?:[a-z]|\(\d)    # "Jeopardy! is", "Go Home! (1966)"
+    | (?<=[!?]["”’']\ ) [a-z(]             # '"Go!" he said'
+    | (?<=\b[A-Z]\.\s) [A-Z]\.               # "C. S. Lewis"
+    """,
+    re.VERBOSE,
+)
+_AFTER_LETTER = re.compile(r"\b(\w{1,30}[ -][A-Z])\.(?=\s+[A-Z])")
+_STOP_IN_NAME = re.compile(r"(?<!\w)(?=(\w+[.!?] \w+))")
 _SPACE = re.compile(r"[\s\u200b\ufeff]+")
+_BROKEN_WORD = re.compile(r"\xad\s*|-(?<=[^\W\d_]-)[ \r]?\n[ \t]*(?=[a-zß-ÿа-я])")
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 
-def passages(document: Document, cuts: Counter[str]) -> Iterator[Passage]:
+class Splitter:
+    """Finds where the sentences of a `language` end, knowing the `names` that hold or precede a full stop."""
+
+    def __init__(self, language: str = "en", names: Iterable[str] = ()) -> None:
+        self._language = language
+        self._inner: set[str] = set()  # "1. FC", from "1. FC Istrel"
+        self._final: set[str] = set()  # "kinase A", whose letter is no initial
+        for name in names:
+            if ". " in name or "! " in name or "? " in name:
+                self._inner.update(_STOP_IN_NAME.findall(name))
+            if name[-2:-1] in (" ", "-"):
+                self._final.update(_AFTER_LETTER.findall(f"{name}. A")[-1:])
+
+    def ends(self, text: str) -> list[int]:
+        """The places in `text` where a sentence ends, in order."""
+        found = self._boundaries(text)
+        ends = {end for end in found if not _NO_END.match(text, end) and not self._is_in_name(text, end)}
+        ends.update(match.end() for match in _BREAK.finditer(text) if _ends_line(match))
+        if self._final:
+            ends.update(match.end() for match in _AFTER_LETTER.finditer(text) if match[1] in self._final)
+        return sorted({*ends, len(text)})
+
+    def _boundaries(self, text: str) -> Iterator[int]:
+        """The library's ends. It never splits between two quotes or brackets, however far apart they are.
+
+        So it sees no quotes, and only a window at a time, which also keeps its time linear.
+        """
+        start = 0
+        while start < len(text):
+            window = _QUOTES.sub(" ", text[start : start + _WINDOW])
+            found = sentencex.get_sentence_boundaries(self._language, window)[:-1]
+            stops = [
+                start + each["start_index"] + len(each["text"].rstrip())
+                for each in found
+                if each["text"].strip()
+            ]
+            yield from (_CLOSERS.match(text, stop).end() for stop in stops)  # type: ignore[union-attr]
+            if start + _WINDOW >= len(text):
+                return
+            start = max([start + _WINDOW // 2, *stops[-1:]])
+
+    def _is_in_name(self, text: str, end: int) -> bool:
+        before = re.search(r"\w+[.!?] $", text[max(end - 20, 0) : end]) if self._inner else None
+        after = before and re.match(r"\w+", text[end : end + 30])
+        return bool(before and after and before[0] + after[0] in self._inner)
+
+
+def passages(document: Document, splitter: Splitter, cuts: Counter[str]) -> Iterator[Passage]:
     """The sentences of `document` in runs of about `PASSAGE_CHARACTERS`."""
     run: list[Sentence] = []
     first = size = 0
-    sentences = split(document, cuts) if document.sentences is None else _pieces(document.sentences, cuts)
+    sentences = (
+        split(document, splitter, cuts) if document.sentences is None else _pieces(document.sentences, cuts)
+    )
     for sentence in sentences:
         run.append(sentence)
         size += len(sentence.text)
@@ -42,11 +108,11 @@ def passages(document: Document, cuts: Counter[str]) -> Iterator[Passage]:
         yield Passage(document.id, document.entity, first, run)
 
 
-def split(document: Document, cuts: Counter[str]) -> Iterator[Sentence]:
+def split(document: Document, splitter: Splitter, cuts: Counter[str]) -> Iterator[Sentence]:
     """The tidied sentences of a document's text. No boundary falls inside one of the user's mentions."""
     text, mentions = document.text, document.mentions
     start = taken = 0
-    for end in _limited(text, cuts):
+    for end in _limited(text, splitter.ends(text), cuts):
         inside = []
         if mentions:
             stop = bisect.bisect_left(mentions, end, lo=taken, key=lambda mention: mention.start)
@@ -56,9 +122,9 @@ def split(document: Document, cuts: Counter[str]) -> Iterator[Sentence]:
             taken = stop
         if tidied := tidy(text[start:end]):
             moved = [_moved(mention, text, start, end) for mention in inside if mention.end <= end]
-            yield Sentence(
-                tidied, mentions=None if mentions is None else [m for m in moved if m.start < m.end]
-            )
+            kept = None if mentions is None else [m for m in moved if m.start < m.end]
+            opening = end - len(text[start:end].lstrip())
+            yield Sentence(tidied, mentions=kept, page=bisect.bisect_right(document.pages, opening) or None)
         start = end
 
 
@@ -87,8 +153,9 @@ def _pieces(sentences: Iterable[Sentence], cuts: Counter[str]) -> Iterator[Sente
 
 
 def tidy(text: str) -> str:
-    """`text` with composed accents and single spaces."""
-    return _SPACE.sub(" ", unicodedata.normalize("NFC", text)).strip()
+    """`text` with composed accents and single spaces, and without ligatures and hyphens that break a word."""
+    text = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_LIGATURES)
+    return _SPACE.sub(" ", _BROKEN_WORD.sub("", text)).strip()
 
 
 def _moved(mention: Mention, text: str, start: int, end: int) -> Mention:
@@ -96,10 +163,10 @@ def _moved(mention: Mention, text: str, start: int, end: int) -> Mention:
     return Mention(stop - len(tidy(text[mention.start : min(mention.end, end)])), stop, mention.entity)
 
 
-def _limited(text: str, cuts: Counter[str]) -> Iterator[int]:
-    """The ends of sentences, with more wherever one is too long."""
+def _limited(text: str, ends: Iterable[int], cuts: Counter[str]) -> Iterator[int]:
+    """The `ends` of sentences, with more wherever one is too long."""
     start = 0
-    for end in (*map(re.Match.end, filter(_ends_sentence, _BOUNDARY.finditer(text))), len(text)):
+    for end in ends:
         cuts["long_sentences"] += end - start > MAX_SENTENCE_CHARACTERS
         while end - start > MAX_SENTENCE_CHARACTERS:
             window = (start + MAX_SENTENCE_CHARACTERS // 2, start + MAX_SENTENCE_CHARACTERS)
@@ -110,23 +177,8 @@ def _limited(text: str, cuts: Counter[str]) -> Iterator[int]:
         start = end
 
 
-def _ends_sentence(match: re.Match[str]) -> bool:
-    if match["line"]:
-        start = max(match.start() - _SHORT_LINE, 0)
-        is_short = start == 0 or "\n" in match.string[start : match.start()]
-        return is_short and match["line"].isupper()
-    following = match["next"]
-    if following is None:
-        return True
-    if following[0].islower():
-        return False
-    text, stop = match.string, match.start()
-    before = _LAST_WORD.findall(text, max(0, stop - 12), stop)[0]
-    glued = match.start("next") == stop + 1
-    if text[stop] != ".":
-        return not glued or following.istitle()
-    if before.lower() in ABBREVIATIONS or (len(before) == 1 and before.isalpha()):
-        is_initial = text.startswith(".", match.end("next"))
-        opens = following.istitle() and following.lower() in FUNCTION_WORDS and not is_initial
-        return opens and not (glued and len(following) == 1) and before.lower() not in ("vs", "v", "g", "e")
-    return not glued or (following[1:].islower() or (following == "A" and before.islower()))
+def _ends_line(match: re.Match[str]) -> bool:
+    """Whether a break ends a sentence. A lone line break does so between a short line and a capital."""
+    start = max(match.start() - _SHORT_LINE, 0)
+    is_short = start == 0 or "\n" in match.string[start : match.start()]
+    return not match["line"] or (is_short and match["line"].isupper())

@@ -13,9 +13,10 @@ from tqdm import tqdm
 from kbzoo.src.ingest.dataset import SCHEMAS
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.documents import read_documents
-from kbzoo.src.ingest.text.new_entities import PROVISIONAL, provisional_id, settle
+from kbzoo.src.ingest.text.new_entities import PROVISIONAL, lacks_names, provisional_id, settle
+from kbzoo.src.ingest.text.pipeline import find_pipeline
 from kbzoo.src.ingest.text.records import Passage
-from kbzoo.src.ingest.text.sentences import passages
+from kbzoo.src.ingest.text.sentences import Splitter, passages
 from kbzoo.src.ingest.text.shard import Shard, ShardReader, Tally
 from kbzoo.src.ingest.text.titles import Titles
 from kbzoo.src.ingest.text.workers import read_shards
@@ -42,7 +43,10 @@ logger = logging.getLogger("kbzoo")
 
 @dataclass(frozen=True)
 class TextOptions:
-    """`pipeline` is a spaCy package or folder, `workers` defaults to all cores, `scheduler` is Dask's."""
+    """`pipeline` is a spaCy package or folder, `workers` defaults to all cores, `scheduler` is Dask's.
+
+    New names are sought wherever the KB is likely to lack some, and always with `new_entities`.
+    """
 
     pipeline: str | None = None
     workers: int | None = None
@@ -53,7 +57,10 @@ class TextOptions:
 
 @dataclass(frozen=True)
 class TextTables:
-    """Entities are given by id. The lazy tables read files in the scratch folder."""
+    """Entities are given by id. The lazy tables read files in the scratch folder.
+
+    `new_entities` has the names and values that the other tables refer to and the KB lacks.
+    """
 
     passages: pl.LazyFrame
     sentences: pl.LazyFrame
@@ -84,7 +91,8 @@ def read_text(
     if options.workers is not None and options.workers < 1:
         raise KbzooError("--workers must be at least 1")
     reader = _shard_reader(entities, train, options)
-    corpus = _Corpus(set(reader.ids), Titles(reader.ids, reader.names), options)
+    splitter = Splitter(reader.language, (name for names in reader.names for name in names))
+    corpus = _Corpus(set(reader.ids), Titles(reader.ids, reader.names), splitter, options.encoding)
     tally, writer = Tally(), _Writer(scratch)
     with tqdm(desc="Reading text", unit=" sentences", disable=None, leave=False, delay=1) as bar:
         for shard in read_shards(reader, corpus.shards(files), options.workers, options.scheduler):
@@ -93,16 +101,14 @@ def read_text(
             bar.update(shard.tally.counts["sentences"])
     tables = writer.finish()
     logger.debug("Parsed %d of %d sentences", tally.counts["sentences_parsed"], tally.counts["sentences"])
-    new_entities = pl.DataFrame(schema=SCHEMAS["relations"])
-    if options.new_entities:
-        tables, new_entities = _with_new_entities(tables, tally, corpus)
+    tables, new_entities = _with_new_entities(tables, tally, corpus)
     descriptions = pl.DataFrame(
         sorted(corpus.descriptions.items()), {"id": pl.String, "description": pl.String}, orient="row"
     )
-    report = _report(corpus, tally, len(new_entities))
+    report = _report(corpus, tally, new_entities)
     if corpus.unknown and not options.new_entities:
         logger.warning(
-            "Passed over %d ids in the documents that the KB lacks, such as %r. --new-entities adds them.",
+            "The KB lacks %d ids in the documents, such as %r. They count as new; --new-entities trains on them.",
             len(corpus.unknown),
             min(corpus.unknown),
         )
@@ -114,32 +120,36 @@ def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOpti
     names = [[name, *(aliases or ())] for name, aliases in entities.select("name", "aliases").iter_rows()]
     ends = (number(slot, entities["id"]) for slot in ("subject", "object"))
     pairs = train.select(ends).drop_nulls().to_numpy().reshape(-1, 2)
-    return ShardReader(ids, names, pairs, options.pipeline, options.new_entities)
+    language = find_pipeline(options.pipeline).language if options.pipeline else "en"
+    seeks_names = lacks_names(entities, train)
+    return ShardReader(ids, names, pairs, options.pipeline, options.new_entities, seeks_names, language)
 
 
 class _Corpus:
     """Cuts the documents into shards, whose bounds depend on the text alone, and notes what passes."""
 
-    def __init__(self, known: set[str], titles: Titles, options: TextOptions) -> None:
+    def __init__(self, known: set[str], titles: Titles, splitter: Splitter, encoding: str) -> None:
         self.known = known
         self.unknown: set[str] = set()
         self.documents = self.titled = 0
         self.descriptions: dict[str, str] = {}
         self.cuts: Counter[str] = Counter()
         self._titles = titles
-        self._options = options
+        self._splitter = splitter
+        self._encoding = encoding
 
     def shards(self, files: Sequence[tuple[Path, str]]) -> Iterator[list[Passage]]:
         shard, size = [], 0
         for file, name in files:
-            for document in read_documents(file, name, self._options.encoding):
+            for document in read_documents(file, name, self._encoding):
                 self.documents += 1
                 if document.title and (entity := self._titles.entity(document.title)):
                     document = replace(document, entity=entity)
                     self.titled += 1
-                for passage in passages(document, self.cuts):
-                    shard.append(self._checked(passage))
-                    self._describe(shard[-1])
+                for passage in passages(document, self._splitter, self.cuts):
+                    shard.append(passage)
+                    self._note_ids(passage)
+                    self._describe(passage)
                     size += sum(len(sentence.text) for sentence in passage.sentences)
                     if size >= SHARD_CHARACTERS:
                         yield shard
@@ -147,18 +157,9 @@ class _Corpus:
         if shard:
             yield shard
 
-    def _checked(self, passage: Passage) -> Passage:
-        sentences = [
-            s._replace(mentions=[m for m in s.mentions if self._admits(m.entity)]) if s.mentions else s
-            for s in passage.sentences
-        ]
-        entity = passage.entity if passage.entity and self._admits(passage.entity) else None
-        return passage._replace(entity=entity, sentences=sentences)
-
-    def _admits(self, entity: str) -> bool:
-        if entity not in self.known:
-            self.unknown.add(entity)
-        return entity in self.known or self._options.new_entities
+    def _note_ids(self, passage: Passage) -> None:
+        given = {passage.entity, *(m.entity for s in passage.sentences for m in s.mentions or ())}
+        self.unknown.update(id_ for id_ in given if id_ and id_ not in self.known)
 
     def _describe(self, passage: Passage) -> None:
         if (
@@ -213,30 +214,32 @@ def _with_new_entities(
     """The tables with final ids for provisional ones, and the entities that the KB lacks."""
     ends = pl.col("subject", "object")
     given = {provisional_id(id_): id_ for id_ in sorted(corpus.unknown)}
-    settled = settle(tally.spellings, tally.entities, corpus.known, given)
+    settled = settle(tally.spellings, corpus.known, given)
+    settled = {id_: row for id_, row in settled.items() if id_ in tally.entities}  # with a sure mention
     final = {old: new[0] for old, new in settled.items()}
     occurrences = tables["occurrences"].with_columns(ends.replace(final))
     occurrences = occurrences.filter(
         ~pl.any_horizontal(ends.str.starts_with(PROVISIONAL)), pl.col("subject") != pl.col("object")
     )
-    used = {id_ for end in ("subject", "object") for id_ in occurrences.select(end).unique().collect()[end]}
-    rows = {id_: (id_, id_, list[str]()) for id_ in corpus.unknown}
-    rows |= {row[0]: row for row in settled.values() if row[0] in used}
     mentions = tables["mentions"].with_columns(pl.col("entity").replace(final))
-    mentions = mentions.filter(pl.col("entity").is_in([*corpus.known, *rows]))
-    new_entities = pl.DataFrame(sorted(rows.values()), SCHEMAS["relations"], orient="row")
+    mentions = mentions.filter(~pl.col("entity").str.starts_with(PROVISIONAL))
+    rows: dict[str, tuple[Any, ...]] = {id_: (id_, id_, [], None, False) for id_ in corpus.unknown}
+    rows |= {row[0]: row for row in settled.values()}
+    new_entities = pl.DataFrame(list(rows.values()), SCHEMAS["new_entities"], orient="row").sort("id")
     return {**tables, "occurrences": occurrences, "mentions": mentions}, new_entities
 
 
-def _report(corpus: _Corpus, tally: Tally, new_entities: int) -> dict[str, Any]:
+def _report(corpus: _Corpus, tally: Tally, new_entities: pl.DataFrame) -> dict[str, Any]:
     cuts = corpus.cuts + tally.cuts
+    values = int(new_entities["is_value"].sum())
     return {
         "documents": corpus.documents,
         **({"titled_documents": corpus.titled} if corpus.titled else {}),
         "sentences": tally.counts["sentences"],
         "mentions": tally.entities.total(),
-        "entities_found": len(corpus.known.intersection(tally.entities)) + new_entities,
-        "new_entities": new_entities,
+        "entities_found": len(corpus.known.intersection(tally.entities)),
+        "new_names": len(new_entities) - values,
+        "new_values": values,
         "unknown_ids": len(corpus.unknown),
         "ambiguous_names": dict(tally.unsettled.most_common(_REPORTED_NAMES)),
         "cut": {limit: cuts[limit] for limit in _CUTS},

@@ -71,6 +71,7 @@ def test_files_take_their_role_from_their_stem(corpus, caplog):
         ("a", "Ada", ["Countess"], ""),
         ("b", "b", [], ""),
         ("nan", "nan", [], ""),
+        ("z", "Zed", [], ""),
     ]
     assert dataset.table("relations").rows() == [("q", "q", []), ("r", "reads", [])]
     assert [part(name) for name in ("train", "valid", "test")] == [

@@ -37,7 +37,7 @@ def test_format_1_gains_passages_mentions_and_stances(tmp_path):
     assert dataset.column("sentences", "passage").to_list() == [0, 0, 1]
     assert dataset.column("occurrences", "stance").to_list() == ["states", "denies", "states"]
     mentions = [(0, 0, 3, 0), (0, 9, 13, 1), (1, 0, 3, 0), (1, 15, 19, 2), (2, 0, 4, 1)]
-    assert dataset.table("mentions").rows() == mentions
+    assert dataset.table("mentions").drop("type", "confidence").rows() == mentions
 
 
 def test_a_dataset_prints_its_size_and_suggests_a_table(make_dataset):

@@ -48,6 +48,8 @@ def test_untidy_json_lines_read_like_clean_ones(tmp_path):
         ("a.txt.zst", b"text", "damaged or cut short"),
         ("a.conllu", conllu(("a", 2, "x"), ("b", 1, "x")), "line 1: .*cycle"),
         ("a.conllu", conllu(("a", 0, "root")) + conllu(("a", "_", "_")), "line 3: .*HEAD"),
+        ("a.pdf", b"text", "a.pdf cannot be read as a PDF"),
+        ("a.docx", b"text", "a.docx cannot be read as a DOCX"),
         ("a.spacy", b"text", "not a whole spaCy DocBin"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -102,7 +104,7 @@ def test_conllu_keeps_a_contraction_that_its_words_do_not_spell(tmp_path):
         True
     )
     lines.insert(1, b"2-3\tdel" + b"\t_" * 8 + b"\n")
-    ((text, parse, _),) = [s for d in read(tmp_path, "a.conllu", b"".join(lines)) for s in d.sentences]
+    ((text, parse, *_),) = [s for d in read(tmp_path, "a.conllu", b"".join(lines)) for s in d.sentences]
     assert (text, parse.starts, parse.ends) == ("Banco del Sur", [0, 6, 6, 10], [5, 9, 9, 13])
 
 

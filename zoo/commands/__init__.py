@@ -11,7 +11,7 @@ from kbzoo.src.zoo.commands.inspection import (
     report_command,
 )
 from kbzoo.src.zoo.commands.queries import predict_command, score_command
-from kbzoo.src.zoo.commands.review import discover_command, extract_command
+from kbzoo.src.zoo.commands.review import discover_command, extract_command, why_command
 from kbzoo.src.zoo.commands.serving import export_command, serve_command
 from kbzoo.src.zoo.commands.tune import tune_command
 
@@ -21,6 +21,7 @@ COMMANDS: list[click.Command] = [
     predict_command,
     score_command,
     discover_command,
+    why_command,
     extract_command,
     report_command,
     embeddings_command,

@@ -50,7 +50,8 @@ def _evidence_line(record: Mapping[str, Any]) -> str:
     text = " ".join(record["text"].split())
     if record["kind"] == "sentence":
         stance = "" if record["stance"] == "states" else f"{record['stance']}: "
-        text = f'{stance}"{text}" ({record["document"]})'
+        page = "" if record["page"] is None else f", page {record['page']}"
+        text = f'{stance}"{text}" ({record["document"]}{page})'
     return printable(f"      {text}")
 
 

@@ -41,6 +41,11 @@ def _configured(file: Path | None) -> dict[str, Any]:
 @click.option("--text", type=click.Choice(["conv", "basic", "none"]), help="[default: conv if there is text]")
 @click.option("--tau", type=float, help="Weight of the textual relations in the loss.")
 @click.option("--evidence/--no-evidence", default=None, help="Add what text and graph say about each pair.")
+@click.option(
+    "--encoder",
+    metavar="NAME",
+    help="A BERT model on the Hugging Face Hub or in a folder, or none. [default: MiniLM]",
+)
 @click.option("--preset", type=click.Choice(["tuned", "paper"]), help="[default: tuned]")
 @click.option("--contexts", type=parse_value, metavar="N|hdp", help="CAKE's contexts: LDA with N, or HDP.")
 @click.option("--epochs", type=int, help="[default: from the size of the data]")
@@ -77,11 +82,24 @@ def fit_command(
 
     run = kbzoo.fit(dataset, **configured | given)
     results = kbzoo.evaluate(run) if run.dataset.summary["triples"]["test"] else None
+    discovery = run.record.get("discovery")
     if results is None:
         logging.getLogger("kbzoo").info("There are no metrics: %s", run.why_no_metrics)
     if as_json:
-        print_json({"run": str(run.folder), "settings": run.record["settings"], "test": results})
+        print_json(
+            {
+                "run": str(run.folder),
+                "settings": run.record["settings"],
+                "test": results,
+                "discovery": discovery,
+            }
+        )
         return
     click.echo(printable(f"Wrote {run.folder}"))
     if results:
         print_metrics(results)
+    if discovery:
+        click.echo(
+            f"At probability 0.5, expect `discover` to find {discovery['recall']:.0%} of the missing facts, "
+            f"and {discovery['precision']:.0%} of its rows to be true."
+        )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kbzoo.src.ingest.console import json_option, printable
+from kbzoo.src.ingest.console import json_option, print_json, printable
 from kbzoo.src.zoo.commands.display import (
     PATH,
     encoding_option,
@@ -61,6 +61,9 @@ def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["
 
 def _print_facts(facts: "pl.DataFrame", measure: str) -> None:
     named = facts.with_columns(**{slot: f"{slot}_name" for slot in ("subject", "relation", "object")})
+    for end in ("subject", "object"):
+        is_new = facts["new"].is_in([end, "both"]).fill_null(False)
+        named = named.with_columns((named[end] + " (new)").zip_with(is_new, named[end]))
     print_with_evidence(named, ("subject", "relation", "object", measure, "kind"))
 
 
@@ -85,6 +88,24 @@ def discover_command(
     if not as_json:
         note_if_uncalibrated(opened)
     show(facts, "score")
+
+
+@click.command("why")
+@run_argument
+@click.option("--subject", required=True, help="An id or a name.")
+@click.option("--relation", required=True, help="An id or a name.")
+@click.option("--object", required=True, help="An id or a name.")
+@json_option
+def why_command(run: Path | None, as_json: bool, **fact: str) -> None:
+    """Explain one fact, or say at which step it was lost. RUN defaults to the newest."""
+    import kbzoo
+    from kbzoo.src.zoo.review.output import records
+
+    found = kbzoo.why(run, **fact)
+    if as_json:
+        print_json(records(found)[0])
+    else:
+        print_with_evidence(found, ("probability", "step", "reason"))
 
 
 @click.command("extract")

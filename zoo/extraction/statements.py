@@ -7,17 +7,22 @@ from kbzoo.src.ingest.readers.facts import SLOTS
 STATES, HEDGES, DENIES, MENTIONS = "states", "hedges", "denies", "mentions"
 SPANS = ("subject_start", "subject_end", "object_start", "object_end")
 STATED = 0.3  # the confidence from which a sentence counts as being about a relation
+GAP = " … "
 
 STATEMENTS = {
     # `relation` is null for a denial of something that could not be made out.
     **dict.fromkeys(SLOTS, pl.Int32),
-    # The share of the pairs with such a sentence that have the relation in the KB.
+    # True if the reader made it, and false if it follows from the dependency path alone.
+    "by_reader": pl.Boolean,
+    # The reader's probability, or the share of the pairs with such a path that have the relation in the KB.
     "confidence": pl.Float32,
+    "link": pl.Float32,  # the product of the linker's confidences in the two mentions
     # False if the relation merely goes along with a likelier one, as a birthplace does with "died in".
     "leads": pl.Boolean,
     "stance": pl.String,
-    # Rows of the dataset's tables. A ready-made path has no sentence.
-    **dict.fromkeys(("path", "sentence", *SPANS), pl.Int32),
+    # Rows of the dataset's tables. A ready-made path has no sentence. If the entities are in two sentences,
+    # there is no path, and the spans count the characters of both, with `GAP` between them.
+    **dict.fromkeys(("path", "sentence", "later_sentence", *SPANS), pl.Int32),
 }
 
 

@@ -15,7 +15,10 @@ from kbzoo.src.zoo.graph import Graph, as_array, as_frame
 
 @dataclass(frozen=True, eq=False)
 class Text:
-    """Dependency `paths`, and their `occurrences` between entities, whose `relation` is a row of `paths`."""
+    """Dependency `paths`, and their `occurrences` between entities, whose `relation` is a row of `paths`.
+
+    `entity_count` counts the KB's entities. Higher numbers are names and values that only the text knows.
+    """
 
     paths: pl.Series
     occurrences: pl.DataFrame
@@ -25,16 +28,26 @@ class Text:
     def of(cls, dataset: Dataset) -> "Text":
         read = dataset.table("occurrences")
         # A triple that is counted more often than it was read was also given as a ready-made path.
-        counted = dataset.table("text").join(read.group_by(SLOTS).len(), SLOTS, "left", maintain_order="left")
+        sure = read.filter(confidence=1).group_by(SLOTS).len()
+        counted = dataset.table("text").join(sure, SLOTS, "left", maintain_order="left")
         ready_made = counted.filter(pl.col("count") > pl.col("len").fill_null(0))
-        occurrences = pl.concat([read, ready_made.select(*SLOTS, stance=pl.lit(STATES))], how="diagonal")
+        ready_made = ready_made.select(*SLOTS, stance=pl.lit(STATES), confidence=pl.lit(1, pl.Float32))
+        occurrences = pl.concat([read, ready_made], how="diagonal")
         return cls(dataset.column("paths", "path"), occurrences, dataset.summary["entities"])
 
     @cached_property
+    def sure(self) -> Graph:
+        """The distinct triples of sure mentions, but for those that every sentence denies. Relations are paths."""
+        undenied = self.occurrences.filter(pl.col("stance") != DENIES, confidence=1)
+        return Graph(
+            as_array(undenied.select(SLOTS).unique().sort(SLOTS)), self.entity_count, len(self.paths)
+        )
+
+    @cached_property
     def graph(self) -> Graph:
-        """The distinct text triples, without those that every sentence denies. Its relations are paths."""
-        undenied = self.occurrences.filter(pl.col("stance") != DENIES).select(SLOTS).unique().sort(SLOTS)
-        return Graph(as_array(undenied), self.entity_count, len(self.paths))
+        """The `sure` triples between the KB's entities, which are the ones to learn from."""
+        triples = self.sure.facts
+        return self.sure.with_facts(triples[np.maximum(triples[:, 0], triples[:, 2]) < self.entity_count])
 
     @cached_property
     def pairs(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from kbzoo.src.zoo.extraction.statements import MENTIONS, SPANS, STATES, is_clear, swapped
+from kbzoo.src.zoo.extraction.statements import GAP, MENTIONS, SPANS, STATES, is_clear, swapped
 from kbzoo.src.zoo.graph import Facts, as_frame
 from kbzoo.src.zoo.queries.analogies import analogies
 from kbzoo.src.zoo.run import Run
@@ -13,10 +13,11 @@ SENTENCES = 3  # the most that are shown for a fact
 EVIDENCE = {
     "kind": pl.String,  # "sentence" or "graph"
     "text": pl.String,
-    "strength": pl.Float64,  # the share of such paths in the KB that have the relation
+    "strength": pl.Float64,  # the reader's confidence, or the share of such paths in the KB that have the relation
     "stance": pl.String,  # A sentence "states", "hedges" or "denies" the fact, or "mentions" its entities.
     "document": pl.String,
     "number": pl.Int32,  # of the sentence in its document
+    "page": pl.Int32,  # if the document has pages
     "path": pl.String,  # the dependency path, for a sentence
     "steps": pl.Int32,  # for a graph path: 1 is a direct link between the same two entities
     **dict.fromkeys(SPANS, pl.Int32),
@@ -32,15 +33,22 @@ def explain(run: Run, facts: np.ndarray, path: str | None = None) -> pl.Series:
     parts = []
     if run.statements is not None:
         rows = _about_pairs(run, run.statements, numbered, path)
-        parts.append(best_sentences(rows, run.dataset.scan("sentences"), run.dataset.column("paths", "path")))
+        sentences = with_pages(run.dataset.scan("sentences"), run.dataset.scan("passages"))
+        parts.append(best_sentences(rows, sentences, run.dataset.column("paths", "path")))
     if len(facts) and path is None:
-        names = run.entities["name"], run.relations["name"]
+        names = run.all_entities["name"], run.relations["name"]
         reasons = [source.explain(facts, *names) for source in run.pipeline.featurizer.sources.values()]
         found = [reason for reason in reasons if reason is not None] or [_analogies(run, facts)]
         parts += [
             reason.with_columns(pl.col("fact").cast(pl.UInt32), kind=pl.lit("graph")) for reason in found
         ]
     return as_lists(parts, len(facts))
+
+
+def with_pages(sentences: pl.LazyFrame, passages: pl.LazyFrame) -> pl.LazyFrame:
+    return sentences.with_columns(
+        page=pl.lit(passages.select("page").collect().to_series()).gather("passage")
+    )
 
 
 def best_sentences(rows: pl.DataFrame, sentences: pl.LazyFrame, paths: pl.Series) -> pl.DataFrame:
@@ -52,7 +60,10 @@ def best_sentences(rows: pl.DataFrame, sentences: pl.LazyFrame, paths: pl.Series
     rows = rows.group_by("fact", maintain_order=True).head(SENTENCES)
     sentences = sentences.with_row_index("sentence").cast({"sentence": pl.Int32})
     found = rows.lazy().join(sentences, on="sentence", maintain_order="left").collect()
-    shown = "fact", "text", "stance", "document", "number", "path", *SPANS
+    later = sentences.select(later_sentence="sentence", later="text")
+    found = found.lazy().join(later, "later_sentence", "left", maintain_order="left").collect()
+    text = pl.concat_str("text", "later", separator=GAP, ignore_nulls=True)
+    shown = "fact", text, "stance", "document", "number", "page", "path", *SPANS
     return found.select(*shown, strength="confidence", kind=pl.lit("sentence"))
 
 
@@ -87,7 +98,7 @@ def _about_pairs(run: Run, statements: pl.LazyFrame, facts: pl.DataFrame, path: 
 def _analogies(run: Run, facts: np.ndarray) -> pl.DataFrame:
     found = analogies(facts, run.given)
     subject, relation, object = facts[found["fact"].to_numpy()].T
-    names, relations = run.entities["name"], run.relations["name"]
+    names, relations = run.all_entities["name"], run.relations["name"]
     pieces = (
         names.gather(subject),
         names.gather(found["peer"]),

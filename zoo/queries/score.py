@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.zoo.graph import as_array
+from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.queries.parsing import looked_up, read_rows
 from kbzoo.src.zoo.ranking.pipeline import Scored
 from kbzoo.src.zoo.run import RunLike, open_run
@@ -33,6 +34,10 @@ def score(run: RunLike, facts: Any, *, encoding: str = "utf-8") -> pl.DataFrame:
     run = open_run(run)
     rows = read_rows(facts, encoding)
     numbered = looked_up(run, rows)
+    new = Names(run.all_entities[run.sizes.entities :], "entity")
+    numbered = numbered.with_columns(
+        pl.col(end).fill_null(new.rows(rows[end]) + run.sizes.entities) for end in ("subject", "object")
+    )
     found = numbered.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
     if not found.all():
         log.warning(

@@ -47,6 +47,12 @@ def completeness(output: np.ndarray, hidden: np.ndarray, stated: np.ndarray, hid
     return float(np.clip(share, 0 if stated[sure].mean() > 0.5 else MIN_COMPLETENESS, MAX_COMPLETENESS))
 
 
+def precision(hidden: np.ndarray, completeness: float, hidden_share: float) -> float:
+    """Of the candidates that the KB never had, the share that are true, judging by how many are `hidden`."""
+    missing = hidden.sum() / hidden_share * (1 - completeness) / completeness
+    return float(min(missing / ((~hidden).sum() + 1), 1))
+
+
 def fit_on_hidden(
     output: np.ndarray, hidden: np.ndarray, completeness: float, hidden_share: float
 ) -> Calibrator:

@@ -10,7 +10,7 @@ from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.ranking.candidates import candidates
 from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
-from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples
+from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
 
 BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 CANDIDATES_PER_FACT = 40
@@ -57,12 +57,14 @@ def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlis
             tf.reshape(tf.cast(features, tf.float16), [-1, ids.shape[1], features.shape[1]]),
             tf.reshape(facts.relation, tf.shape(ids)),
             tf.where(ids == answer[:, None], 1, tf.where(rival, 0, -1)),
+            tf.reshape(pair_hash(facts), tf.shape(ids)),
             tf.gather(scores, ids, batch_dims=1),
         )
 
-    features, relation, label, scores = in_batches(describe, asked.queries(), queries_per_batch(entity_count))
-    member = np.tile(np.arange(len(asked), dtype=np.int32), 2) % MEMBERS
-    examples = Examples(features, relation, label, np.ones(len(label), bool), member)
+    features, relation, label, pair, scores = in_batches(
+        describe, asked.queries(), queries_per_batch(entity_count)
+    )
+    examples = Examples(features, relation, label, np.ones(len(label), bool), pair)
     found = (label > 0).any(axis=1)
     return Shortlists(Examples(*(part[found] for part in examples)), scores[found], len(label))
 
@@ -96,6 +98,6 @@ def proposals(
         facts[:, 1].reshape(count, width),
         label.reshape(count, width),
         np.zeros(count, bool),
-        np.arange(count, dtype=np.int32) % MEMBERS,
+        pair_hash(Facts(*tf.unstack(facts.astype(np.int32), axis=1))).numpy().reshape(count, width),
     )
     return examples, facts.reshape(count, width, 3)

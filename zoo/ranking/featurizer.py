@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
+import numpy as np
 import tensorflow as tf
 
 from kbzoo.src.zoo.batching import GONE, IDS, leave_out, repeated, traced_once
@@ -27,13 +28,15 @@ class Shortlist(NamedTuple):
 class Featurizer:
     """The embeddings and the feature sources of one graph.
 
-    `boost` is how far a source's suggestion lifts an answer towards the shortlist.
+    `boost` is how far a source's suggestion lifts an answer towards the shortlist. `posing` marks the
+    entities to describe as if only the text knew them, from which the reranker learns about new entities.
     """
 
     def __init__(
         self, model: KnowledgeModel, graph: Graph, sources: Mapping[str, FeatureSource], boost: float = 0.0
     ) -> None:
         self.model, self.graph, self.sources, self.boost = model, graph, sources, boost
+        self.posing: np.ndarray | None = None
         self._names: list[str] = []
         self._traced_columns = traced_once(self._columns, [IDS, IDS, IDS])
 
@@ -67,16 +70,29 @@ class Featurizer:
         }
         return EMBEDDING_PRIORS | own
 
+    def _posed(self, facts: Facts) -> Facts:
+        """`facts`, with a number beyond the graph's for each entity that is posing."""
+        if self.posing is None:
+            return facts
+        count = self.graph.entity_count
+        shifts = tf.constant(np.append(self.posing * count, 0), tf.int32)
+        subject, object = (e + tf.gather(shifts, tf.minimum(e, count)) for e in (facts.subject, facts.object))
+        return Facts(subject, facts.relation, object)
+
     def _columns(self, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor) -> tf.Tensor:
+        facts = Facts(subject, relation, object)
+        posed = self._posed(facts)
         found = {
-            key: source.features(Facts(subject, relation, object)) for key, source in self.sources.items()
+            key: source.features(facts if source.knows_new_entities else posed)
+            for key, source in self.sources.items()
         }
         self._names = [f"{key}: {name}" for key, columns in found.items() for name in names_of(columns)]
         tensors = (item for columns in found.values() for item in columns.items())
         return tf.concat([t[:, None] if isinstance(names, str) else t for names, t in tensors], axis=1)
 
     def _joined(self, embedding_scores: tf.Tensor, facts: Facts) -> tf.Tensor:
-        embedded = tf.maximum(facts.subject, facts.object) < self.model.entity_count
+        posed = self._posed(facts)
+        embedded = tf.maximum(posed.subject, posed.object) < self.model.entity_count
         scores = tf.where(embedded[:, None], tf.clip_by_value(embedding_scores, -1e3, 1e3), float("nan"))
         return tf.concat([scores, self._traced_columns(*facts)], axis=1)
 

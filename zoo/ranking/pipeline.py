@@ -18,6 +18,7 @@ from kbzoo.src.zoo.ranking.calibrator import Calibrator
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.featurizer import Featurizer
 from kbzoo.src.zoo.ranking.reranker import Reranker
+from kbzoo.src.zoo.ranking.trees import Trees
 
 NO_PROBABILITY = -1.0
 TRAINED = 7.0  # the least score of a training fact, about which the reranker has learned nothing
@@ -118,6 +119,9 @@ class Pipeline:
         score = self._sliced(facts)
         if self.calibrator:
             score = self.calibrator(score)
+            for source in self.featurizer.sources.values():
+                if (least := source.least_probability(facts)) is not None:
+                    score = tf.maximum(score, tf.math.log(least / (1 - least)))
         known = self.graph.has(facts)
         score = tf.where(known, tf.maximum(score, TRAINED), score)
         if len(self.held_out):
@@ -191,6 +195,8 @@ class Pipeline:
         """Write all but the model and the facts, which the run stores."""
         folder.mkdir()
         self.reranker.save_weights(folder / "reranker.weights.h5")
+        if self.reranker.trees:
+            np.savez(folder / "trees.npz", allow_pickle=False, **self.reranker.trees.arrays)
         for name, source in self.featurizer.sources.items():
             np.savez(folder / f"{name}.npz", allow_pickle=False, **source.arrays)
         config = {
@@ -212,6 +218,8 @@ class Pipeline:
         }
         reranker = Reranker(config["features"], graph.relation_count, {})
         reranker.load_weights(folder / "reranker.weights.h5")
+        if (folder / "trees.npz").exists():
+            reranker.trees = Trees(dict(np.load(folder / "trees.npz")))
         calibrator = config["calibrator"] and Calibrator(**config["calibrator"])
         featurizer = Featurizer(model, graph, sources, config["boost"])
         return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false)

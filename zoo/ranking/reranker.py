@@ -9,7 +9,10 @@ import tensorflow as tf
 from keras import layers, ops
 
 from kbzoo.src.zoo.batching import GONE, in_batches
+from kbzoo.src.zoo.graph import Facts
+from kbzoo.src.zoo.keyset import key
 from kbzoo.src.zoo.models.scorer import Tensor
+from kbzoo.src.zoo.ranking.trees import Trees
 
 MEMBERS = 4
 HIDDEN = 32
@@ -32,7 +35,13 @@ class Examples(NamedTuple):
     relation: np.ndarray  # [n, C]
     label: np.ndarray  # [n, C]: 1, 0, or −1 for a place to ignore
     is_shortlist: np.ndarray  # [n]
-    member: np.ndarray  # [n]: the member of the ensemble that is not trained on the group
+    pair: np.ndarray  # [n, C]: the `pair_hash`, which names the member that is not trained on the fact
+
+
+def pair_hash(facts: Facts) -> tf.Tensor:
+    """A number that is the same for all facts between two entities."""
+    low, high = tf.minimum(facts.subject, facts.object), tf.maximum(facts.subject, facts.object)
+    return tf.cast(key(low, high) % 1_000_003 * 7919 % 65_521, tf.int32)
 
 
 class Reranker(keras.Model):
@@ -40,6 +49,7 @@ class Reranker(keras.Model):
 
     Each member adds a linear term and a hidden layer to a fixed weighted sum, the prior. So an unfitted
     reranker gives that sum. A relation shifts the hidden units and the output, starting from no shift.
+    If there are `trees`, they count for as much as all the members.
     """
 
     def __init__(
@@ -47,6 +57,7 @@ class Reranker(keras.Model):
     ) -> None:
         super().__init__(**kwargs)
         self.feature_names = list(names)
+        self.trees: Trees | None = None
         width = len(names)
         self.mean = self.add_weight((width,), "zeros", trainable=False, name="mean")
         self.scale = self.add_weight((width,), "ones", trainable=False, name="scale")
@@ -71,17 +82,19 @@ class Reranker(keras.Model):
         return learned + tf.gather(tf.identity(self.offsets), relation) + ops.matmul(centred, self.prior)
 
     def call(self, features: Tensor, relation: Tensor) -> Tensor:
-        return ops.mean(self.members(features, relation), axis=-1)
+        output = ops.mean(self.members(features, relation), axis=-1)
+        return (output + self.trees(features)) / 2 if self.trees else output
 
     def take_from(self, other: "Reranker", relations: np.ndarray) -> None:
         """Copy another's weights. `relations` gives each relation's row there, or −1 for a new one."""
+        self.trees = other.trees
         for own, theirs in zip(self.weights, other.get_weights(), strict=True):
             by_relation = own is self.shifts or own is self.offsets
             own.assign(theirs[relations] * (relations >= 0)[:, None] if by_relation else theirs)
 
 
 def fit_reranker(reranker: Reranker, examples: Examples, seed: int, effort: float = 1.0) -> np.ndarray:
-    """Train it, and return the `[n, C]` scores that each group gets from the member that never saw it."""
+    """Train it, and return the `[n, C]` scores from the member that never saw each fact, or each list's answer."""
     count, size, width = examples.features.shape
     _standardise(reranker, examples)
     tensors = Examples(*map(tf.constant, examples))
@@ -95,14 +108,15 @@ def fit_reranker(reranker: Reranker, examples: Examples, seed: int, effort: floa
 
     def loss(batch: Examples) -> tf.Tensor:
         label = tf.cast(batch.label, tf.float32)[..., None]
-        scores = tf.where(label < 0, GONE, outputs(batch))
+        unseen = (batch.pair % MEMBERS)[..., None] == tf.range(MEMBERS)
+        scores = tf.where((label < 0) | unseen, GONE, outputs(batch))
         listwise = tf.reduce_logsumexp(scores, axis=1)
         pointwise = tf.reduce_sum(tf.nn.softplus(scores), axis=1)
         losses = tf.where(batch.is_shortlist[:, None], listwise, pointwise)
-        losses -= tf.reduce_sum(tf.where(label > 0, scores, 0.0), axis=1)
-        trained = tf.one_hot(batch.member, MEMBERS, 0.0, 1.0)
+        losses -= tf.reduce_sum(tf.where((label > 0) & ~unseen, scores, 0.0), axis=1)
+        lacks_answer = batch.is_shortlist[:, None] & tf.reduce_any((label > 0) & unseen, axis=1)
         penalty = sum(tf.nn.l2_loss(w) for w in reranker.trainable_weights if w.name != "bias")
-        return tf.reduce_sum(losses * trained) / batch_size + PRECISION / count * penalty
+        return tf.reduce_sum(tf.where(lacks_answer, 0.0, losses)) / batch_size + PRECISION / count * penalty
 
     batch_size = int(np.clip(PASSES * count // STEPS[0], 16, BATCH_SIZE))
     steps = int(np.clip(PASSES * count / batch_size, STEPS[0], max(effort * STEPS[1], STEPS[0])))
@@ -120,11 +134,13 @@ def fit_reranker(reranker: Reranker, examples: Examples, seed: int, effort: floa
     for rows in np.random.default_rng(seed).integers(0, count, (steps, batch_size)):
         step(take(rows))
 
-    def unseen(rows: tf.Tensor) -> tf.Tensor:
+    def by_unseen(rows: tf.Tensor) -> tf.Tensor:
         batch = take(rows)
-        return tf.gather(outputs(batch), batch.member, axis=2, batch_dims=1)
+        of_answer = tf.reduce_max(tf.where(batch.label > 0, batch.pair, 0), axis=1, keepdims=True)
+        member = tf.where(batch.is_shortlist[:, None], of_answer, batch.pair) % MEMBERS
+        return tf.gather(outputs(batch), member, axis=2, batch_dims=2)
 
-    return in_batches(unseen, np.arange(count)[:, None], 512)
+    return in_batches(by_unseen, np.arange(count)[:, None], 512)
 
 
 def _standardise(reranker: Reranker, examples: Examples) -> None:

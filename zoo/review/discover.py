@@ -13,6 +13,7 @@ from kbzoo.src.zoo.queries.explain import explain
 from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.queries.score import as_columns
 from kbzoo.src.zoo.ranking.candidates import candidates
+from kbzoo.src.zoo.review.new_entities import new_ends, rejected_new
 from kbzoo.src.zoo.review.restatements import restated
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
@@ -31,6 +32,7 @@ def discover(
     """Facts to add, the most probable first: three ids and names, `score`, `probability`, `kind`, `evidence`.
 
     `kind` is "stated", "hedged", "inferred" or "restatement". For the last, `restates` is the known fact.
+    `new` names the ends that only the text knows: "subject", "object" or "both". `new_type` is NER's label for one.
 
     Args:
         run: a run, or its folder. The default is the newest.
@@ -45,9 +47,9 @@ def discover(
     if min_probability and not pipeline.calibrator:
         raise KbzooError(f"{run.folder} had too few facts to give probabilities, so none is enough")
     statements = None if run.statements is None else run.statements.collect()
-    chosen = _rows(run.entities, "entity", entity), _rows(run.relations, "relation", relation)
+    chosen = _rows(run.all_entities, "entity", entity), _rows(run.relations, "relation", relation)
     facts = candidates(pipeline.featurizer, statements, max(CANDIDATES, 5 * top), *chosen)
-    for excluded in pipeline.never_proposed():
+    for excluded in (*pipeline.never_proposed(), rejected_new(run, run.all_entities["id"])):
         facts = facts[~excluded.contains(facts)]
 
     found = as_frame(facts).hstack(as_columns(pipeline.score_all(facts)))
@@ -65,7 +67,13 @@ def _rows(table: pl.DataFrame, kind: str, chosen: str | Sequence[str]) -> np.nda
 
 def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
     facts = as_array(found)
-    tables = dict(zip(SLOTS, (run.entities, run.relations, run.entities), strict=True))
+    tables = dict(zip(SLOTS, (run.all_entities, run.relations, run.all_entities), strict=True))
+    types = pl.concat(
+        [
+            pl.repeat(None, run.sizes.entities, dtype=pl.String, eager=True),
+            run.dataset.column("new_entities", "type"),
+        ]
+    )
     known = restated(facts, run.given, run.relations["name"])
     restates = pl.format(
         "{} -[{}]-> {}", *(pl.lit(tables[slot]["name"].gather(known[slot])) for slot in SLOTS)
@@ -77,5 +85,9 @@ def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
         "probability",
         kind=pl.when(restates.is_not_null()).then(pl.lit("restatement")).otherwise("kind"),
         restates=restates,
+        new=new_ends(found, run.sizes.entities),
+        new_type=pl.lit(
+            types.gather(pl.select(pl.max_horizontal(found["subject"], found["object"])).to_series())
+        ),
         evidence=explain(run, facts),
     )

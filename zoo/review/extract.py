@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,18 +15,21 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.readers.files import check_encoding
 from kbzoo.src.ingest.text.stage import TextOptions, read_text
-from kbzoo.src.ingest.vocabulary import number, with_ids
+from kbzoo.src.ingest.vocabulary import number, rows_in, with_ids
 from kbzoo.src.zoo.batching import in_batches
+from kbzoo.src.zoo.extraction.extractor import from_reader
 from kbzoo.src.zoo.extraction.statements import DENIES, MENTIONS, STATED, STATES, is_clear
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import as_array, as_frame, pair_keys
-from kbzoo.src.zoo.queries.explain import as_lists, best_sentences
+from kbzoo.src.zoo.queries.explain import as_lists, best_sentences, with_pages
 from kbzoo.src.zoo.queries.score import as_columns
 from kbzoo.src.zoo.ranking.features.domains import OPEN
-from kbzoo.src.zoo.ranking.features.sentences import Sentences
+from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
-from kbzoo.src.zoo.run import Run, RunLike, open_run
+from kbzoo.src.zoo.reading.text_tables import TextTables
+from kbzoo.src.zoo.review.new_entities import new_ends, rejected_new
+from kbzoo.src.zoo.run import Run, RunLike, entity_types, open_run
 
 log = logging.getLogger("kbzoo")
 # A query that has an answer can have no other if its chance of one is below this. It is stricter for subjects,
@@ -35,11 +38,11 @@ FUNCTIONAL = {"subject": 0.1, "object": 0.03}
 
 
 class Documents(NamedTuple):
-    """New documents, and the run's own occurrences of the same pairs, which have no sentence here."""
+    """New documents. Entities are numbered as the run's `all_entities`, and then come those new to it."""
 
     text: Text
-    sentences: pl.LazyFrame
-    entities: pl.DataFrame  # the `id` and `name` of the run's entities, then of the new ones
+    tables: TextTables
+    entities: pl.DataFrame  # `id` and `name`
 
 
 def extract(
@@ -78,19 +81,24 @@ def extract(
     pipeline = pipeline or run.dataset.summary.get("pipeline")
     options = TextOptions(pipeline=pipeline, workers=workers, new_entities=new_entities, encoding=encoding)
     read = read_documents(run, documents, options)
-    statements = run.extractor.extract(read.text)
+    reader, sentences = run.extractor.reader, read.tables.sentences
+    by_reader = from_reader(reader.read(read.tables), sentences) if reader else None
+    statements = run.extractor.extract(read.text, by_reader)
+    if not new_entities:
+        statements = statements.filter(pl.max_horizontal("subject", "object") < run.sizes.entities)
 
     stated = statements.drop_nulls("sentence").filter(is_clear(threshold), pl.col("stance") != DENIES)
     facts = stated.group_by(SLOTS).agg(
         strength=pl.max("confidence"), plain=(pl.col("stance") == STATES).any()
     )
-    facts = facts.filter(~run.pipeline.false.contains(as_array(facts)))
-    facts = facts.hstack(as_columns(_reading(run.pipeline, read.text, statements).score_all(as_array(facts))))
+    for rejected in (run.pipeline.false, rejected_new(run, read.entities["id"])):
+        facts = facts.filter(~rejected.contains(as_array(facts)))
+    facts = facts.hstack(as_columns(_reading(run, read, statements).score_all(as_array(facts))))
     facts = _against_kb(run.pipeline, facts).filter(pl.col("known") | pl.col("in_domain") | (not check_sorts))
     kind = pl.when("known").then(pl.lit("known")).when("conflict").then(pl.lit("conflict"))
     facts = facts.with_columns(kind=kind.when("plain").then(pl.lit("stated")).otherwise(pl.lit("hedged")))
 
-    occurrences = read.text.occurrences.drop_nulls("sentence")
+    occurrences = read.text.occurrences.filter(confidence=1).drop("confidence")
     unrelated = occurrences.filter(~run.given.with_facts(as_array(facts)).links(as_array(occurrences)))
     log.info(
         "Found %d new facts and %d known ones; %d pairs of entities have no relation",
@@ -113,43 +121,59 @@ def extract(
         "probability",
         "strength",
         "kind",
-        evidence=as_lists([best_sentences(rows, read.sentences, read.text.paths)], len(facts)),
+        new=new_ends(facts, run.sizes.entities),
+        evidence=as_lists(
+            [
+                best_sentences(
+                    rows, with_pages(sentences.lazy(), read.tables.passages.lazy()), read.text.paths
+                )
+            ],
+            len(facts),
+        ),
     )
 
 
 def read_documents(run: Run, documents: Sequence[str | Path], options: TextOptions) -> Documents:
-    assert run.extractor is not None
     files = survey([Path(source) for source in documents], {}).documents
     if not files:
-        raise KbzooError(
-            "found no documents: name .txt, .md, .jsonl, .conllu or .spacy files, or their folder"
-        )
+        raise KbzooError("found no documents: name files such as .txt, .md, .pdf or .jsonl, or their folder")
     train = with_ids(as_frame(run.graph.facts), run.entities["id"], run.relations["id"])
     with tempfile.TemporaryDirectory() as scratch:
         read = read_text(files, run.entities, train, Path(scratch), options)
-        found, sentences = read.occurrences.collect(), read.sentences.collect()
-    entities = pl.concat(table.select("id", "name") for table in (run.entities, read.new_entities))
-    entities = entities.unique("id", keep="first", maintain_order=True)
-    found = found.with_columns(number(slot, entities["id"]) for slot in ("subject", "object"))
-
-    own = run.extractor.text
-    pairs = run.given.with_facts(as_array(found.with_columns(relation=pl.lit(0, pl.Int32))))
-    earlier = own.occurrences.filter(pairs.links(as_array(own.occurrences)))
-    earlier = earlier.select("subject", "object", "stance", path=own.paths.gather(earlier["relation"]))
-    found = pl.concat([found, earlier], how="diagonal")
+        found = read.occurrences.collect()
+        entities = pl.concat(table.select("id", "name") for table in (run.all_entities, read.new_entities))
+        entities = entities.unique("id", keep="first", maintain_order=True)
+        passages, sentences, mentions = pl.collect_all(read.numbered(entities["id"]).values())
     paths = found["path"].unique().sort()
-    occurrences = found.with_columns(relation=number("path", paths)).drop("path")
-    return Documents(Text(paths, occurrences, len(entities)), sentences.lazy(), entities)
+    ends = (number(slot, entities["id"]) for slot in ("subject", "object"))
+    occurrences = found.with_columns(*ends, relation=number("path", paths)).drop("path")
+    tables = TextTables(
+        passages, sentences, mentions, occurrences, paths, entities["id"], len(entities) - run.sizes.entities
+    )
+    return Documents(Text(paths, occurrences, run.sizes.entities), tables, entities)
 
 
-def _reading(pipeline: Pipeline, text: Text, statements: pl.DataFrame) -> Pipeline:
-    """The pipeline as it would be with these statements among its own."""
-    featurizer = pipeline.featurizer
+def _reading(run: Run, read: Documents, statements: pl.DataFrame) -> Pipeline:
+    """The pipeline as it would be with these documents and statements among its own."""
+    assert run.extractor and run.statements is not None
+    own, featurizer = run.extractor.text, run.pipeline.featurizer
+    paths = pl.concat([own.paths, read.text.paths]).unique(maintain_order=True)
+    renumbered = pl.lit(rows_in(read.text.paths, paths), pl.Int32)
+    added = read.text.occurrences.with_columns(relation=renumbered.gather("relation"))
+    text = Text(paths, pl.concat([own.occurrences, added], how="diagonal"), own.entity_count)
+    statements = pl.concat(
+        [run.statements.collect(), statements.with_columns(path=renumbered.gather("path"))]
+    )
+    types = entity_types(run.dataset)
+    types = types.extend_constant("", len(read.entities) - len(types))
+    observations = Observations(run.settings, run.entities, types, text, statements)
     sources = {
-        **featurizer.sources,
-        "sentences": cast(Sentences, featurizer.sources["sentences"]).reading(text, statements),
+        name: type(source)(run.graph, source.fit(run.graph, observations) or {})
+        if source.knows_new_entities
+        else source
+        for name, source in featurizer.sources.items()
     }
-    return replace(pipeline, featurizer=Featurizer(featurizer.model, featurizer.graph, sources))
+    return replace(run.pipeline, featurizer=Featurizer(featurizer.model, run.graph, sources))
 
 
 def _against_kb(pipeline: Pipeline, facts: pl.DataFrame) -> pl.DataFrame:

@@ -38,7 +38,9 @@ def formatted(facts: pl.DataFrame, format: str) -> str:
     if format == "nt":
         return "".join(f"{' '.join(map(_term, row))} .\n" for row in facts.select(SLOTS).drop_nulls().rows())
     best = pl.col("evidence").list.first().struct
-    flat = facts.with_columns(evidence=best.field("text"), document=best.field("document"))
+    flat = facts.with_columns(
+        evidence=best.field("text"), document=best.field("document"), page=best.field("page")
+    )
     prose = pl.col(pl.String).exclude(*SLOTS).str.replace_all(r"\s+", " ")
     return delimited(flat.with_columns(prose), "\t" if format == "tsv" else ",")
 

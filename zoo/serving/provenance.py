@@ -46,7 +46,7 @@ def _at(values: pl.Series, column: str) -> pl.Expr:
 
 def _sentences(run: Run) -> pl.LazyFrame:
     """A row for each pair of entities in each sentence; none if the run did not use the text."""
-    read, ids = run.dataset.scan("occurrences"), run.entities["id"]
+    read, ids = run.dataset.scan("occurrences").filter(confidence=1), run.all_entities["id"]
     if run.statements is None:
         read = read.clear()
     sentences = run.dataset.scan("sentences").with_row_index("sentence").cast({"sentence": pl.Int32})

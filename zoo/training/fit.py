@@ -55,6 +55,7 @@ def fit(
         callbacks: Keras callbacks. Each epoch's logs hold `loss` and, once measured, `val_mrr`.
         model: complex (the default), distmult, e, f, transe, transh, rotate, cake, or a sum such as e+distmult.
         text: how dependency paths are trained on: conv, basic or none.
+        encoder: the pretrained model that reads the documents: a name on the Hugging Face Hub, a folder or "none".
         epochs: passes over the facts. Give this or `time`, a budget in seconds for the whole fit.
         **settings: any other field of `Settings`, as docs/models.md describes them. The `preset` chooses
             those left unset from the dataset's statistics.

@@ -11,16 +11,22 @@ import tensorflow as tf
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.registry import scorer_classes
 from kbzoo.src.zoo.models.scorer import Scorer, Statistics
+from kbzoo.src.zoo.reading.checkpoint import default_encoder
 from kbzoo.src.zoo.settings import MAX_TABLE, Settings
 from kbzoo.src.zoo.training.data import TrainingData
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
 SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
 DIMENSIONS = (32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048)
+# By default, a KB of more facts than this is read with an encoder only if this share of them have a path.
+LARGE, COVERED = 30_000, 1 / 3
 
 
 def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
     """The preset's values for this data, under the user's checked `overrides`."""
+    if not len(data.graph):
+        untrained = Settings(dimension=2, seed=overrides.get("seed", 0), time=overrides.get("time"))
+        return dataclasses.replace(untrained, encoder=_encoder(data, untrained, overrides.get("encoder")))
     has_text = len(data.text.graph) > 0
     if overrides.get("text", "none") != "none" and not has_text:
         raise KbzooError(f"text {overrides['text']} needs textual relations, and this dataset has none")
@@ -38,11 +44,23 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     # The dimension so far is the most that the preset and the model allow.
     dimension = max(size for size in DIMENSIONS if size <= max(preset.dimension, DIMENSIONS[0]))
     settings = dataclasses.replace(preset, **{"dimension": dimension, **overrides})
+    settings = dataclasses.replace(settings, encoder=_encoder(data, settings, overrides.get("encoder")))
     if settings.kappa is not None and not (statistics.alone and "kappa" in classes[0].loss_settings):
         raise KbzooError(f"the loss of the model {settings.model} has no kappa")
     if settings.relation_weight and not _can_rank_relations(classes, settings):
         raise KbzooError("relation_weight needs reciprocal relations, and distmult, complex or transe")
     return settings
+
+
+def _encoder(data: TrainingData, settings: Settings, asked: str | None) -> str:
+    """The one that was asked for, or else the default one, unless a large graph says much more than its text."""
+    if data.documents is None or not (settings.evidence and settings.text_evidence):
+        if asked not in (None, "none"):
+            raise KbzooError("an encoder needs documents that mention entities, and a fit with text evidence")
+        return "none"
+    if asked is None and len(data.graph) > LARGE and data.text.graph.links(data.graph.facts).mean() < COVERED:
+        return "none"
+    return asked or default_encoder(data.documents.sentences["text"])
 
 
 def _can_rank_relations(classes: list[type[Scorer]], settings: Settings) -> bool:
@@ -79,6 +97,8 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
     brief = bool(asked.time) and affordable < 128  # a few epochs, in which cheap steps count for most
     useful = data.graph.entity_count * (1.1 if asked.time else 0.66)
+    if sparse:  # An entity with one or two facts has no use for a long vector.
+        useful = min(useful, max(facts / 100, 128))
     on_gpu = bool(tf.config.get_visible_devices("GPU"))  # which only large products keep busy
     negatives = 1024 if data.graph.entity_count > 2048 else 2048
     negatives = 8192 if on_gpu else (512 if brief else 2048) if sparse else negatives

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
-from kbzoo.src.zoo.extraction.extractor import RelationExtractor
+from kbzoo.src.zoo.extraction.extractor import RelationExtractor, from_reader
 from kbzoo.src.zoo.extraction.path_reader import PathReader
 from kbzoo.src.zoo.graph import Graph, as_array
 from kbzoo.src.zoo.models.model import KnowledgeModel
@@ -19,12 +19,15 @@ from kbzoo.src.zoo.ranking.examples import choose_boost, proposals, shortlists
 from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
-from kbzoo.src.zoo.ranking.reranker import Examples, Reranker, fit_reranker
-from kbzoo.src.zoo.run import held_out_and_false
+from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples, Reranker, fit_reranker
+from kbzoo.src.zoo.ranking.trees import MIN_POSITIVES, fit_trees
+from kbzoo.src.zoo.reading.encoder import TextEncoder
+from kbzoo.src.zoo.reading.fit import fit_reader
+from kbzoo.src.zoo.run import entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.budget import effort
 from kbzoo.src.zoo.training.data import TrainingData
-from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold
+from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing
 
 log = logging.getLogger("kbzoo")
 
@@ -37,19 +40,43 @@ class PipelineFit:
     ) -> None:
         self.dataset, self.data, self.settings, self.model = dataset, data, settings, model
         keras.utils.set_random_seed(settings.seed)
-        self.observations = Observations(settings, dataset.table("entities"))
+        self.observations = Observations(settings, dataset.table("entities"), entity_types(dataset))
         self.extractor = _extractor(data, settings)
+        self._has_new_entities = len(self.observations.types) > data.graph.entity_count
         self.boost: float | None = None
         self.record: dict[str, Any] = {"evidence": None}
         self._lists: list[Any] = []
         self._proposals: list[Examples] = []
         self._stated: list[np.ndarray] = []
         self._hidden_share = 0.0
+        self._hidden_count = 0
+        self._read: pl.DataFrame | None = None
+
+    def read(self, encoder: TextEncoder) -> None:
+        """Fit the reader. It never judges a pair whose facts it learned from, so one fit serves every fold."""
+        documents, graph = self.data.documents, self.data.graph
+        assert self.extractor and documents
+        log.info(
+            "Reading %s sentences with %s",
+            f"{len(documents.sentences):,}",
+            self.settings.encoder.split("@")[0],
+        )
+        names = self.dataset.table("relations").select("name", "aliases").rows()
+        self.extractor.reader, read = fit_reader(
+            documents,
+            graph.facts,
+            [[name, *(aliases or ())] for name, aliases in names],
+            encoder,
+            false_facts=self.dataset.triples("rejected"),
+            seed=self.settings.seed,
+            seconds=reading_seconds(self.settings),
+        )
+        self._read = from_reader(read, documents.sentences)
 
     def _featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
         if self.extractor:
             self.extractor.fit(graph, resume)
-            statements = self.extractor.extract(self.data.text)
+            statements = self.extractor.extract(self.data.text, self._read)
             self.observations = replace(self.observations, text=self.data.text, statements=statements)
         return Featurizer.fit(self.model, graph, self.observations, self.boost or 0.0)
 
@@ -57,17 +84,21 @@ class PipelineFit:
         """Gather examples. While each fold is in hand, the model must hold weights that never saw it."""
         for visible, hidden in folds:
             featurizer = self._featurizer(visible.indexed())
+            if self._has_new_entities:
+                featurizer.posing = posing(self.data.graph, visible, self.settings.seed)
             if self.boost is None:
                 featurizer.boost = self.boost = (
                     choose_boost(featurizer, hidden) if self.settings.evidence else 0.0
                 )
             statements, work = self.observations.statements, effort(self.settings)
-            self._lists.append(shortlists(featurizer, hidden.indexed(), work))
+            # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
+            self._lists.append(shortlists(featurizer, hidden.indexed(), work if self._read is None else 0))
             examples, facts = proposals(featurizer, statements, hidden, work, self.settings.seed)
             self._proposals.append(examples)
             stated = visible.facts[:0] if statements is None else as_array(statements.drop_nulls("relation"))
             self._stated.append(visible.with_facts(stated).contains(facts.reshape(-1, 3)))
             self._hidden_share = len(hidden) / (len(hidden) + len(visible))
+            self._hidden_count += len(hidden)
 
     def finish(self) -> Pipeline:
         """The pipeline on all training facts. The model must hold its final weights."""
@@ -94,12 +125,25 @@ class PipelineFit:
             label[label >= 0] > 0,
             np.concatenate(self._stated)[label >= 0],
         )
+        if self._read is not None and hidden.sum() >= MIN_POSITIVES:
+            cells = ~listed[:, None] & (examples.label >= 0)
+            reranker.trees, second = fit_trees(
+                examples.features[cells], hidden, examples.pair[cells] % MEMBERS, self.settings.seed
+            )
+            output = (output + second) / 2
         completeness = calibrator.completeness(output, hidden, stated, self._hidden_share)
         self.record["completeness"] = completeness
+        on_hidden = calibrator.fit_on_hidden(output, hidden, completeness, self._hidden_share)
         fitted = self._on_users_negatives(pipeline)
+        if self._read is not None and not fitted:
+            likely = on_hidden(output) >= 0
+            self.record["discovery"] = {
+                "precision": calibrator.precision(hidden[likely], completeness, self._hidden_share),
+                "recall": float(hidden[likely].sum() / self._hidden_count),
+            }
         return replace(
             pipeline,
-            calibrator=fitted or calibrator.fit_on_hidden(output, hidden, completeness, self._hidden_share),
+            calibrator=fitted or on_hidden,
         )
 
     def _reranking_helps(self, outputs: np.ndarray, label: np.ndarray) -> bool:
@@ -135,10 +179,16 @@ class PipelineFit:
         return self.observations.statements
 
 
+def reading_seconds(settings: Settings) -> float | None:
+    """The reader's share of a budget of time."""
+    return settings.time / 2 if settings.time and settings.encoder != "none" else None
+
+
 def _extractor(data: TrainingData, settings: Settings) -> RelationExtractor | None:
     text = data.text
-    if text.occurrences.is_empty() or (settings.text == "none" and not settings.text_evidence):
+    has_text = settings.encoder != "none" or not text.occurrences.is_empty()
+    if not has_text or (settings.text == "none" and not settings.text_evidence):
         return None
-    reads_words = settings.evidence and settings.text_evidence and len(text.graph) > 0
+    reads_words = settings.evidence and settings.text_evidence and len(text.graph) > 0 and len(data.graph) > 0
     reader = PathReader(len(text.words), data.graph.relation_count) if reads_words else None
     return RelationExtractor(text, data.graph, reader, text.words, settings.seed)

@@ -12,7 +12,11 @@ import numpy as np
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.models.build import build_model
+from kbzoo.src.zoo.reading.checkpoint import EncoderUnavailableError
+from kbzoo.src.zoo.reading.encoder import TextEncoder
 from kbzoo.src.zoo.run import DATASET, Run, write_pipeline, write_run
+from kbzoo.src.zoo.settings import Sizes
 from kbzoo.src.zoo.training import budget, warm_start
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
 from kbzoo.src.zoo.training.data import TrainingData
@@ -21,7 +25,7 @@ from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 from kbzoo.src.zoo.training.folds import Fold, choose_folds
 from kbzoo.src.zoo.training.job import Job
 from kbzoo.src.zoo.training.presets import choose_settings
-from kbzoo.src.zoo.training.reranking import PipelineFit
+from kbzoo.src.zoo.training.reranking import PipelineFit, reading_seconds
 
 log = logging.getLogger("kbzoo")
 LARGE = 50_000  # facts
@@ -44,9 +48,13 @@ class Stages:
             reason = "it was fitted on all facts"
         self.dataset = warm_start.copy_dataset(source, folder / DATASET, into_train, reason)
         self.data = TrainingData.of(self.dataset)
-        if not len(self.data.graph):
-            raise KbzooError("the dataset has no training facts")
-        self.settings = settings = choose_settings(self.data, overrides)
+        settings = choose_settings(self.data, overrides)
+        self.encoder = _encoder(settings.encoder, is_chosen="encoder" in overrides)
+        self.settings = settings = settings if self.encoder else dataclasses.replace(settings, encoder="none")
+        if not (len(self.data.graph) or self.encoder):
+            raise KbzooError(
+                "the dataset has no training facts, and reading by relation names alone needs an encoder"
+            )
         budget.check_memory(self.data, settings)
         self.folds = choose_folds(self.dataset, self.data, settings.evidence)
         self.name = f"{source.folder.resolve().name}-{settings.model}"
@@ -59,6 +67,11 @@ class Stages:
     def train(self, file: Path, resume: bool, callbacks: Sequence[keras.callbacks.Callback]) -> bool:
         """Fit the embeddings with a checkpoint in `file`, and say whether Ctrl-C cut that short."""
         settings, earlier = self.settings, self.earlier
+        if not len(self.data.graph):  # The reader goes by the relations' names, and the embeddings stay zero.
+            self.sizes = Sizes(self.data.graph.entity_count, self.data.graph.relation_count)
+            self.model = build_model(settings, self.sizes)
+            self.record |= {"history": [], "partial": False}
+            return False
         # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
         # Inherited weights have already seen the facts, so it is no use to hide any from them.
         joins_late = (settings.time or len(self.data.graph) > LARGE) and not earlier
@@ -66,12 +79,14 @@ class Stages:
         self.embeddings = embeddings = EmbeddingFit(
             self.data, settings, self.devices, earlier is not None, fold
         )
+        self.model, self.sizes = embeddings.result, embeddings.sizes
         if earlier:
             warm_start.transfer(earlier, embeddings.model, self.dataset, self.data.text.words)
         schedule = embeddings.schedule
         if settings.time:
             test_count = self.dataset.summary["triples"]["test"]
             left = settings.time - (time.monotonic() - self.started)
+            left -= reading_seconds(settings) or 0
             left -= budget.seconds_after_training(self.data, settings, self.folds, test_count)
             schedule.seconds = max(left, settings.time / 4)
         checkpoint = Checkpoint(file, self.job, schedule, embeddings.validation)
@@ -89,24 +104,22 @@ class Stages:
     def finish(self) -> None:
         """Fit the pipeline and write the run. That of an interrupted fit has the embeddings' scores alone."""
         partial = self.record["partial"]
-        settings = dataclasses.replace(self.settings, evidence=False) if partial else self.settings
-        fit = PipelineFit(self.dataset, self.data, settings, self.embeddings.result)
+        settings = self.settings
+        if partial:
+            self.settings = dataclasses.replace(settings, encoder="none")
+            settings = dataclasses.replace(self.settings, evidence=False)
+        fit = PipelineFit(self.dataset, self.data, settings, self.model)
+        if self.encoder and not partial:
+            fit.read(self.encoder)
         inherited = None
         if self.earlier and not partial:
             inherited = warm_start.inherited_pipeline(self.earlier, fit.finish(), self.dataset)
-        if not (inherited or partial):
+        if self.folds and not (inherited or partial):
             fit.learn_from(self._hidden_in_turn())
         self.pipeline = inherited or fit.finish()
         write_pipeline(self.folder, self.pipeline, fit.extractor, fit.statements)
         record = {**self.record, **fit.record, "seconds": time.monotonic() - self.started}
-        write_run(
-            self.folder,
-            self.pipeline.model,
-            self.data.text.words,
-            self.settings,
-            self.embeddings.sizes,
-            record,
-        )
+        write_run(self.folder, self.model, self.data.text.words, self.settings, self.sizes, record)
 
     def _hidden_in_turn(self) -> Iterator[Fold]:
         """Each fold, while the resulting model holds weights that never saw it."""
@@ -120,3 +133,17 @@ class Stages:
             embeddings.result.set_weights(kept or spare.train_afresh(fold.visible))
             yield fold
         embeddings.result.set_weights(embeddings.validation.best)
+
+
+def _encoder(name: str, is_chosen: bool) -> TextEncoder | None:
+    """It is loaded before training, so that a wrong name fails at once. A fit can do without the default one."""
+    try:
+        return None if name == "none" else TextEncoder(name)
+    except EncoderUnavailableError as error:
+        if is_chosen:
+            raise
+        log.warning(
+            "Reading by dependency paths alone, which finds far fewer of the facts that documents state: %s",
+            error,
+        )
+        return None

@@ -5,7 +5,7 @@ import pytest
 
 from kbzoo.src.ingest.text.linking import Linker
 from kbzoo.src.ingest.text.records import Document
-from kbzoo.src.ingest.text.sentences import passages
+from kbzoo.src.ingest.text.sentences import Splitter, passages
 
 KB = {
     "usa": ["United States", "US", "us"],
@@ -28,14 +28,22 @@ IDS = list(KB)
 LINKER = Linker(IDS, list(KB.values()), np.array([[IDS.index("atlanta"), IDS.index("georgia-state")]]))
 
 
-def link(text, own=None, unsettled=None):
-    (passage,) = passages(Document("d", text, own), Counter())
-    rows = LINKER.link(passage, Counter() if unsettled is None else unsettled)
+def mentions(text, own=None, unsettled=None, linker=LINKER):
+    (passage,) = passages(Document("d", text, own), Splitter(), Counter())
+    rows = linker.link(passage, Counter() if unsettled is None else unsettled, Counter())
     return [
-        (s.text[m.start : m.end], m.entity)
+        (s.text[m.start : m.end], m.entity, m.confidence)
         for s, row in zip(passage.sentences, rows, strict=True)
         for m in row
     ]
+
+
+def link(text, **options):
+    return [(words, entity) for words, entity, confidence in mentions(text, **options) if confidence == 1]
+
+
+def linker_of(*labels):
+    return Linker(labels, [[label] for label in labels], np.empty((0, 2)))
 
 
 @pytest.mark.parametrize(
@@ -66,12 +74,16 @@ def test_a_compound_also_mentions_its_parts():
     }
 
 
-def test_an_ambiguous_name_is_settled_by_the_graph_or_left_unlinked():
+def test_an_ambiguous_name_is_settled_by_the_graph_or_left_open():
     unsettled = Counter()
     assert link("We saw Atlanta. We liked Georgia.")[1] == ("Georgia", "georgia-state")
     assert link("We liked Georgia.", own="georgia-country") == [("Georgia", "georgia-country")]
     assert link("We liked Georgia.", unsettled=unsettled) == []
     assert unsettled == {"Georgia": 1}
+    assert mentions("We liked Georgia.") == [
+        ("Georgia", "georgia-country", 0.25),
+        ("Georgia", "georgia-state", 0.25),
+    ]
 
 
 def test_the_full_name_surname_and_pronouns_mean_the_documents_entity():
@@ -91,6 +103,63 @@ def test_a_pronoun_means_the_entity_that_opened_the_last_sentence():
 
 
 def test_a_kb_in_one_case_matches_any_case():
-    linker = Linker(["ada_quill"], [["ada_quill"]], np.empty((0, 2)))
-    (passage,) = passages(Document("d", "We met Ada Quill."), Counter())
-    assert linker.link(passage, Counter()) == [[(7, 16, "ada_quill")]]
+    assert link("We met Ada Quill.", linker=linker_of("ada_quill")) == [("Ada Quill", "ada_quill")]
+
+
+@pytest.mark.parametrize(
+    ("label", "written"),
+    [
+        ("Siniša_Mihajlović", "Sinisa Mihajlovic"),
+        ("zetaferon gamma", "zetaferon-γ"),
+        ("VLF-α", "VLFalpha"),
+        ("TMX-beta", "TMXβ"),
+        ("\u00b5-velorin", "\u03bc-velorin"),
+        ("IL-6", "IL6"),
+        ("CD40", "CD-40"),
+        ('"Nine Elms"', "Nine Elms"),
+    ],
+)
+def test_another_spelling_of_a_name_is_linked(label, written):
+    assert link(f"We studied {written} today.", linker=linker_of(label, "Oslo")) == [(written, label)]
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("York", "We met Mia York."),
+        ("Viola", "She plays the viola."),
+        ("AKT", "It binds Akt."),
+        ("R", "It is written in R and Go."),
+        ("Her", "We watched Her twice."),
+        ("Acme Ltd", "She joined Acme."),
+        ("Abilene, Texas", "It serves Abilene."),
+    ],
+)
+def test_a_doubtful_name_is_a_possible_mention(label, text):
+    assert [row[1:] for row in mentions(text, linker=linker_of(label, "Oslo"))] == [(label, 0.5)]
+
+
+def test_a_common_word_is_no_acronym_and_no_title():
+    assert mentions("Her cat needs rest.", linker=linker_of("CAT", "REST", "Her", "marsh fever")) == []
+    assert mentions("A cat needs rest.", linker=linker_of("CAT", "REST", "marsh fever")) == []
+
+
+def test_a_qualifier_in_the_text_picks_the_entity():
+    linker = linker_of("ferrane (III)", "Arvale (river)", "Arvale (town)")
+    assert link("We sold ferrane (II) in Arvale (town).", linker=linker) == [
+        ("Arvale (town)", "Arvale (town)")
+    ]
+
+
+def test_an_abbreviation_means_the_name_that_defines_it():
+    linker = linker_of("marsh lung fever", "MLF")
+    assert (
+        link("We saw marsh lung fever (MLF). MLF spreads.", linker=linker)[1:]
+        == [("MLF", "marsh lung fever")] * 2
+    )
+    assert link("We saw marsh lung fever (UK). The UK is wet.", linker=linker)[1:] == []
+
+
+def test_a_given_name_means_its_only_bearer():
+    assert link("We met Cy Marsh. Cy left.")[1:] == [("Cy", "cy")]
+    assert mentions("We met Cy Marsh. We saw Cy.")[1:] == [("Cy", "cy", 0.5)]

@@ -39,7 +39,8 @@ def read(tmp_path, monkeypatch, pipeline):
         file.write_text("\n".join(map(json.dumps, documents)))
         schema = {"id": pl.String, "name": pl.String, "aliases": pl.List(pl.String)}
         entities = pl.DataFrame([(id_, name, []) for id_, name in names.items()], schema, orient="row")
-        train = pl.DataFrame(schema={"subject": pl.String, "object": pl.String})
+        # Each entity is in several facts, so no new names are sought.
+        train = pl.DataFrame({"subject": entities["id"], "object": entities["id"]})
         options = TextOptions(**{"pipeline": pipeline, "workers": 1, **options})
         return read_text([(file, file.name)], entities, train, Path(tempfile.mkdtemp(dir=tmp_path)), options)
 
@@ -67,8 +68,8 @@ def test_an_occurrence_points_at_its_sentence_and_only_useful_sentences_are_pars
     )
     occurrences, sentences, report = contents(tables)
     assert occurrences == [
-        ("ada", BORN, "oslo", 1, 0, 9, 22, 26, "states"),
-        ("cy", "[XXX]:<gloss>:[YYY]", "poet", 2, -1, -1, 2, 6, "states"),
+        ("ada", BORN, "oslo", 1, 0, 9, 22, 26, "states", 1),
+        ("cy", "[XXX]:<gloss>:[YYY]", "poet", 2, -1, -1, 2, 6, "states", 1),
     ]
     assert sentences == [
         ("a", 0, "It rained in Rome.", 0),
@@ -78,7 +79,7 @@ def test_an_occurrence_points_at_its_sentence_and_only_useful_sentences_are_pars
     assert parsed == ["Ada Quill was born in Oslo.", "a poet"]
     assert tables.passages.collect().rows() == [("a", None, None), ("b", "cy", None)]
     mentions = [(0, 13, 17, "rome"), (1, 0, 9, "ada"), (1, 22, 26, "oslo"), (2, 2, 6, "poet")]
-    assert tables.mentions.collect().rows() == mentions
+    assert tables.mentions.select("sentence", "start", "end", "entity").collect().rows() == mentions
     assert tables.descriptions.rows() == [("cy", "a poet")]
     assert (report["documents"], report["entities_found"]) == (2, 4)
 
@@ -99,7 +100,11 @@ def test_the_users_mentions_replace_linking_and_unknown_ids_are_reported(read, c
     spans = [(0, 3, "cy"), (16, 20, "rome"), (4, 7, "typo")]
     mentions = [{"start": start, "end": end, "entity": entity} for start, end, entity in spans]
     occurrences, _, _ = contents(read([{"text": "Zed was born in Oslo.", "mentions": mentions}]))
-    assert [row[:3] for row in occurrences] == [("cy", BORN, "rome")]
+    assert [row[:3] for row in occurrences] == [
+        ("cy", "[XXX]:<-nsubjpass>:born:<auxpass>:[YYY]", "typo"),
+        ("cy", BORN, "rome"),
+        ("typo", "[XXX]:<-auxpass>:born:<prep>:in:<pobj>:[YYY]", "rome"),
+    ]
     assert "'typo'" in caplog.text
 
 
@@ -127,7 +132,13 @@ def test_ner_adds_entities_without_dates_and_keeps_namesakes_apart(read):
     ]
     tables = read([{"text": text} for text in texts], {}, new_entities=True)
     occurrences, _, _ = contents(tables)
-    assert tables.new_entities["id"].to_list() == ["France", "John Carter", "Mary Carter", "Spain", "US"]
+    assert tables.new_entities.filter(~pl.col("is_value"))["id"].to_list() == [
+        "France",
+        "John Carter",
+        "Mary Carter",
+        "Spain",
+        "US",
+    ]
     assert {("John Carter", "US"), ("John Carter", "France")} <= {(row[0], row[2]) for row in occurrences}
     assert tables.mentions.collect().filter(sentence=4)["entity"].to_list() == ["Spain"]
 

@@ -25,6 +25,10 @@ def stance_of(text, words, subject="Aspa", object="gout"):
         ("Aspa might be a treatment for gout.", "be treatment for", "hedges"),
         ("It is not known whether Aspa causes gout.", "causes", "hedges"),
         ("Does Aspa cause gout?", "cause", "hedges"),
+        ("Aspa was wrongly said to cure gout.", "said cure", "denies"),
+        ("Aspa treats pain rather than gout.", "treats", "denies"),
+        ("Aspa did not cure gout, and was sold until 1990.", "cure", "denies"),
+        ("If Aspa cures gout, it will sell.", "cures", "hedges"),
         ("Aspa treats gout but not pain.", "treats", "states"),
         ("Aspa, which is not cheap, treats gout.", "treats", "states"),
         ("Aspa does not sedate and treats gout.", "treats", "states"),
@@ -41,6 +45,24 @@ def test_a_cue_counts_only_where_it_governs_the_path(text, words, expected):
 
 def test_a_cue_inside_a_name_is_no_cue():
     assert stance_of("Never Again stars Jo.", "stars", "Never Again", "Jo") == "states"
+
+
+def test_a_clause_takes_the_stance_of_the_clause_that_reports_it(tmp_path):
+    expected = {
+        "Historians deny that John Hayes was born in Oslo.": "denies",
+        "Nobody believes that John Hayes was born in Oslo.": "denies",
+        "We do not think that John Hayes was born in Oslo.": "denies",
+        "That John Hayes was born in Oslo is a myth.": "denies",
+        "The claim that John Hayes was born in Oslo is false.": "denies",
+        "Some claim that John Hayes was born in Oslo.": "hedges",
+        "Nobody denies that John Hayes was born in Oslo.": "states",
+        "He did not know that John Hayes was born in Oslo.": "states",
+        "John Hayes was born in Oslo; the other story is false.": "states",
+    }
+    dataset = kbzoo.ingest(
+        kb=[("John Hayes", "born in", "Oslo")], documents=list(expected), out=tmp_path / "dataset"
+    )
+    assert dict(zip(expected, dataset.column("occurrences", "stance"), strict=True)) == expected
 
 
 PARSED = """\

@@ -77,7 +77,7 @@ def test_a_corpus_of_denials_alone_is_fitted_without_text(corpus, tmp_path):
     (tmp_path / "no.txt").write_text("Bruno was not born in Rome.")
     dataset = kbzoo.ingest(corpus / "kb.tsv", tmp_path / "no.txt", out=tmp_path / "dataset", workers=1)
     fitted = kbzoo.fit(dataset, out=tmp_path / "run", export=False, epochs=1)
-    assert (dataset.summary["text_triples"], fitted.settings.text, fitted.extractor.reader) == (
+    assert (dataset.summary["text_triples"], fitted.settings.text, fitted.extractor.path_reader) == (
         1,
         "none",
         None,

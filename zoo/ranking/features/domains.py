@@ -126,6 +126,9 @@ class Domains(FeatureSource):
             ("subject's objects", "object's subjects"): tf.math.log1p(floats(objects, subjects)),
             ("subject's facts", "object's facts"): tf.math.log1p(floats(*degrees)),
             ("relation's facts", "objects per subject", "subjects per object"): relation[:, :3],
+            ("subject is new", "object is new"): floats(
+                *(entity >= self.graph.entity_count for entity in (facts.subject, facts.object))
+            ),
             "loop": is_loop,
             "loop, by the relation's share of loops": is_loop * relation[:, 3],
         }

@@ -47,7 +47,7 @@ class GraphPaths(FeatureSource):
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         settings, memo = observations.settings, observations.memo
-        if not settings.evidence:
+        if not (settings.evidence and len(graph)):
             return None
         count = int(np.clip(MAX_LINKS / graph.entity_count, 2, NEIGHBOURS))
         similar = similar_in_facts(graph, count)

@@ -18,9 +18,10 @@ _OF_PAIR = ("paths from subject", "paths from object", "closeness from subject",
 
 
 class Sentences(FeatureSource):
-    """The statements about a fact, the paths between its entities, and what a mention of each tends to mean."""
+    """What its paths state about a fact, the paths between its entities, and what a mention of each tends to mean."""
 
     priors = {"stated": 1.5, "hedged": 0.7, "denied": -5.0}  # noqa: RUF012
+    knows_new_entities = True
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
@@ -34,8 +35,9 @@ class Sentences(FeatureSource):
         text, statements = observations.text, observations.statements
         if text is None or statements is None:
             return None
+        statements = statements.filter(~pl.col("by_reader"))
         # How often the entities that are mentioned with an entity have it as their answer.
-        pairs = as_frame(text.graph.queries()).select("subject", "object").unique()
+        pairs = as_frame(text.sure.queries()).select("subject", "object").unique()
         answers = pairs.with_columns(pairs=pl.len().over("object")).join(as_frame(graph.queries()), on=_PAIR)
         shares = answers.group_by("object", "relation").agg(share=pl.len() / (pl.first("pairs") + SMOOTHING))
         shares = shares.sort("object", "relation")
@@ -44,12 +46,6 @@ class Sentences(FeatureSource):
             "of_entity": np.log1p(20 * shares["share"].to_numpy(), dtype=np.float32),
             **_pair_arrays(text, statements, graph.relation_count),
         }
-
-    def reading(self, text: Text, statements: pl.DataFrame) -> "Sentences":
-        """The same source, for the pairs of another text."""
-        return Sentences(
-            self.graph, {**self.arrays, **_pair_arrays(text, statements, self.graph.relation_count)}
-        )
 
     def features(self, facts: Facts) -> Columns:
         size = tf.size(facts.subject)
@@ -70,10 +66,10 @@ class Sentences(FeatureSource):
 
 
 def _pair_arrays(text: Text, statements: pl.DataFrame, relation_count: int) -> Arrays:
-    paths = as_frame(text.graph.queries())
+    paths = as_frame(text.sure.queries())
     arcs = text.paths.str.count_matches(">:", literal=True).to_numpy()
     paths = paths.with_columns(closeness=10 / (1 + np.tile(arcs, 2)[paths["relation"].to_numpy()]))
-    backward = text.graph.is_inverse(pl.col("relation"))
+    backward = text.sure.is_inverse(pl.col("relation"))
     values = [side.sum() for side in (~backward, backward)]
     values += [(side * pl.col("closeness")).max() for side in (~backward, backward)]
     pairs = paths.group_by(_PAIR).agg(

@@ -19,10 +19,14 @@ Columns = dict[str | tuple[str, ...], tf.Tensor]
 
 @dataclass(frozen=True)
 class Observations:
-    """What a source may learn from besides the graph. `text` and `statements` are None if text is unused."""
+    """What a source may learn from besides the graph. `text` and `statements` are None if text is unused.
+
+    `entities` has the KB's, and `types` a type for each of those and then for each new entity.
+    """
 
     settings: Settings
     entities: pl.DataFrame
+    types: pl.Series
     text: Text | None = None
     statements: pl.DataFrame | None = None
     # A fit asks each source about several graphs. This keeps what does not depend on the graph.
@@ -45,6 +49,8 @@ class FeatureSource:
 
     # The reranker's starting weights for some columns, which decide while there are few facts to learn from.
     priors: ClassVar[Mapping[str, float]] = {}
+    # Whether it knows as much about a name that only the text has as about an entity without facts.
+    knows_new_entities: ClassVar[bool] = False
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         self.graph = graph
@@ -59,6 +65,10 @@ class FeatureSource:
         raise NotImplementedError
 
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+        return None
+
+    def least_probability(self, facts: Facts) -> tf.Tensor | None:
+        """A floor under each fact's probability, for missing facts that are unlike the hidden ones."""
         return None
 
     def explain(self, facts: np.ndarray, entities: pl.Series, relations: pl.Series) -> pl.DataFrame | None:

@@ -1,0 +1,1 @@
+"""A pretrained encoder, and the heads that read relations from its states."""

@@ -1,0 +1,109 @@
+"""The instances that the heads learn from, labelled by the KB's facts between their entities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from kbzoo.src.ingest.text.stance import STATES
+from kbzoo.src.zoo.reading.instances import ENDS, Chunk
+from kbzoo.src.zoo.reading.text_tables import TextTables
+
+FOLDS = 4
+MAX_LABELLED, MAX_UNLABELLED = 40_000, 70_000  # instances
+MAX_BAG = 6  # instances of one pair
+TRUE, FALSE = 1, -1
+
+
+def fold_of(text: TextTables, pairs: pl.DataFrame) -> np.ndarray:
+    """The head that scores each `subject` and `object`, and so never learns from them."""
+    return (FOLDS * text.pair_hashes(pairs["subject"].to_numpy(), pairs["object"].to_numpy())).astype(int)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A sample of the instances, in the order of their chunks.
+
+    Attributes:
+        table: the `chunk` and the `row` there; `subject`, `object`, `passage`, `pair` and `fold`; and
+            `is_sampled`, which is false for a row that is here only for a guess.
+        labels: `[examples, 2 * relations]`, in the order of the head's logits: `TRUE`, `FALSE`, or 0 for unknown.
+        guesses: likewise, for the facts that were guessed from the relations' names.
+    """
+
+    table: pl.DataFrame
+    labels: sparse.csr_array
+    guesses: sparse.csr_array
+
+    def by_chunk(self, chunks: list[Chunk]) -> list[Chunk]:
+        """The chunks that have examples, with only those instances."""
+        parts = self.table.partition_by("chunk")
+        return [chunks[part["chunk"][0]].only(part["row"].to_numpy()) for part in parts]
+
+
+def sample_examples(
+    text: TextTables,
+    chunks: list[Chunk],
+    facts: np.ndarray,
+    false_facts: np.ndarray,
+    guesses: np.ndarray,
+    relations: int,
+) -> Examples:
+    """Sample whole pairs by their hash, and unlabelled ones in proportion to their trust.
+
+    Sentences that the rules find denied or hedged teach nothing.
+
+    Args:
+        text: gives the pairs' hashes.
+        chunks: the instances.
+        facts: `[n, 3]` subjects, relations and objects that are true.
+        false_facts: those that are known to be false.
+        guesses: facts that stand in for those of a relation with few.
+        relations: how many there are.
+    """
+    table = pl.concat(
+        chunk.instances.with_row_index("row")
+        .with_columns(weight=chunk.trust(text), has_path=pl.col("path").is_not_null(), chunk=number)
+        .filter(pl.col("stance").fill_null(STATES) == STATES)
+        .select("chunk", "row", *ENDS, "passage", "pair", "weight", "has_path")
+        for number, chunk in enumerate(chunks)
+    )
+    table = (
+        table.sort("weight", "has_path", descending=True, maintain_order=True)
+        .filter(pl.int_range(pl.len()).over("pair") < MAX_BAG)
+        .sort("chunk", "row")
+        .with_columns(pl.col("weight").max().over("pair") / pl.col("weight").max())
+    )
+    cells = pl.concat([_cells(false_facts, relations, FALSE), _cells(facts, relations, TRUE)])
+    cells = cells.unique(["subject", "object", "column"], keep="first")
+    guessed = _cells(guesses, relations, TRUE)
+    is_labelled, is_guessed = (np.diff(_labels(table, x, relations).indptr) > 0 for x in (cells, guessed))
+    weights = table["weight"].to_numpy()
+    chances = np.where(
+        is_labelled,
+        MAX_LABELLED / max(is_labelled.sum(), 1),
+        weights * min(MAX_UNLABELLED / max(weights.sum(), 1), 1),
+    )
+    draws = text.pair_hashes(table["subject"].to_numpy(), table["object"].to_numpy()) * FOLDS % 1
+    table = table.with_columns(fold=fold_of(text, table), is_sampled=draws < chances)
+    table = table.filter((draws < chances) | is_guessed)
+    return Examples(table, _labels(table, cells, relations), _labels(table, guessed, relations))
+
+
+def _cells(facts: np.ndarray, relations: int, label: int) -> pl.DataFrame:
+    """Each fact's column among the labels, for an instance in either order."""
+    subject, relation, object = facts.reshape(-1, 3).astype(np.int32).T
+    both = {
+        "subject": (subject, object),
+        "object": (object, subject),
+        "column": (relation, relation + relations),
+    }
+    cells = pl.DataFrame({name: np.concatenate(parts) for name, parts in both.items()})
+    return cells.with_columns(label=pl.lit(label, pl.Int8))
+
+
+def _labels(table: pl.DataFrame, cells: pl.DataFrame, relations: int) -> sparse.csr_array:
+    found = table.select("subject", "object").with_row_index().join(cells, on=["subject", "object"])
+    index, column, label = (found[name].to_numpy() for name in ("index", "column", "label"))
+    return sparse.csr_array((label, (index, column)), shape=(len(table), 2 * relations))

@@ -1,0 +1,113 @@
+"""Fitting the reader to a KB and its documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from kbzoo.src.zoo.reading.classes import Vocabulary
+from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
+from kbzoo.src.zoo.reading.examples import FOLDS, sample_examples
+from kbzoo.src.zoo.reading.features import Features, Featurizer
+from kbzoo.src.zoo.reading.fine_tuning import FineTuner
+from kbzoo.src.zoo.reading.head import Head
+from kbzoo.src.zoo.reading.instances import Chunk, chunks
+from kbzoo.src.zoo.reading.name_matching import guess_facts
+from kbzoo.src.zoo.reading.plan import make_plan
+from kbzoo.src.zoo.reading.pooling import mention_pieces
+from kbzoo.src.zoo.reading.reader import STATEMENTS, Reader, ReaderSettings
+from kbzoo.src.zoo.reading.stance import fit_stance
+from kbzoo.src.zoo.reading.states import Projection, Windows
+from kbzoo.src.zoo.reading.text_tables import TextTables
+from kbzoo.src.zoo.reading.training import Lessons, Trainer
+from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
+
+SAMPLE_PIECES = 15_000  # that the projection is fitted to
+
+
+@float32_layers()
+def fit_reader(
+    text: TextTables,
+    facts: np.ndarray,
+    relation_names: Sequence[Sequence[str]],
+    encoder: TextEncoder,
+    *,
+    false_facts: np.ndarray | None = None,
+    seed: int = 0,
+    seconds: float | None = None,
+) -> tuple[Reader, pl.DataFrame]:
+    """Learn to read from the KB's facts, and read `text`.
+
+    Args:
+        text: the documents.
+        facts: `[n, 3]` subjects, relations and objects that are true. There may be none.
+        relation_names: each relation's name, and then its aliases.
+        encoder: the pretrained model.
+        false_facts: `[n, 3]` facts that are known to be false.
+        seed: for all that is random.
+        seconds: about how long to take, on two cores or a GPU. Time to spare goes into fine-tuning. By
+            default it is `plan.DEFAULT_SECONDS` at most, and only a GPU fine-tunes.
+
+    Returns:
+        The reader, and what `Reader.read` gives for `text`.
+    """
+    set_xla_flags()
+    plan = make_plan(text, encoder, seconds)
+    parts = chunks(text, plan.reach) if relation_names else []
+    vocabulary = Vocabulary.of(text)
+    checkpoint = encoder.checkpoint
+    settings = ReaderSettings(
+        len(relation_names),
+        plan.reach,
+        vocabulary.words,
+        vocabulary.labels,
+        checkpoint.name,
+        checkpoint.fingerprint,
+    )
+    if not parts:
+        return Reader(settings, {}), pl.DataFrame(schema=STATEMENTS)
+    projection = Projection.fit(encoder, _sample_windows(encoder, parts), plan.depth)
+    featurizer = Featurizer(vocabulary, encoder, projection)
+    names = [name for names in relation_names for name in names]
+    largest = max(parts, key=lambda chunk: len(chunk.sentences))
+    weights = {
+        "stance": fit_stance(encoder, projection, largest, names, seed).get_weights(),
+        "projection": [projection.matrix, projection.offset, np.array(projection.layers)],
+    }
+
+    false_facts = facts[:0] if false_facts is None else false_facts
+    guesses = guess_facts(text, parts, relation_names, encoder)
+    examples = sample_examples(text, parts, facts, false_facts, guesses, len(relation_names))
+    taught = examples.by_chunk(parts)
+    if not taught:
+        return Reader(settings, {}), pl.DataFrame(schema=STATEMENTS)
+    features = Features.joined(
+        [featurizer.features(c, text.paths, featurizer.encode(c, text.paths)) for c in taught]
+    )
+    head = Head(len(relation_names), len(vocabulary.words), featurizer.dimensions, seed)
+    trainer = Trainer(head, seed)
+    tuner = None
+    if plan.tuning_epochs:
+        tuner = FineTuner(TunableEncoder(checkpoint.name), projection, head, examples, taught, text.paths)
+    for fold in range(FOLDS):
+        lessons = Lessons(examples, fold, np.random.default_rng([seed, fold]))
+        trainer.train(features, lessons, plan.examples)
+        if tuner:
+            tuner.tune(features, lessons, plan.tuning_epochs)
+            weights[f"encoder{fold}"] = [variable.numpy() for variable in tuner.variables]
+        weights[f"head{fold}"] = head.get_weights()
+    reader = Reader(settings, weights, encoder)
+    return reader, reader.read_chunks(text, parts)
+
+
+def _sample_windows(encoder: TextEncoder, parts: list[Chunk]) -> list[np.ndarray]:
+    """Windows with a mention, from all through the text."""
+    sample = []
+    chosen = parts[:: len(parts) // 5 + 1]
+    for chunk in chosen:
+        windows = Windows.of(encoder, chunk.sentences)
+        ids, pieces = windows.around(
+            mention_pieces(chunk, windows.pieces)[:, 0].clip(max=len(windows.pieces.ids) - 1)
+        )
+        sample += ids[:: len(pieces) * len(chosen) // SAMPLE_PIECES + 1]
+    return sample
