@@ -42,7 +42,9 @@ class PipelineFit:
         keras.utils.set_random_seed(settings.seed)
         self.observations = Observations(settings, dataset.table("entities"), entity_types(dataset))
         self.extractor = _extractor(data, settings)
-        self._has_new_entities = len(self.observations.types) > data.graph.entity_count
+        self._has_new_entities = (
+            bool(self.extractor) and len(self.observations.types) > data.graph.entity_count
+        )
         self.boost: float | None = None
         self.record: dict[str, Any] = {"evidence": None}
         self._lists: list[Any] = []

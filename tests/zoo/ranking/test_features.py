@@ -136,6 +136,9 @@ def corpus_with(folder, parts, documents=True):
         folder,
         ignore=shutil.ignore_patterns("kb.tsv", *["documents", "names.tsv"] * (not documents)),
     )
+    if not documents:  # Each id in `names` is an entity, so the ids stay.
+        ids = kbzoo.Dataset(folder.with_name("one.dataset")).column("entities", "id")
+        (folder / "names.tsv").write_text("id\tname\n" + "".join(f"{id_}\t{id_}\n" for id_ in ids), "utf-8")
     for part, rows in parts.items():
         (folder / f"{part}.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
     return kbzoo.ingest(folder, out=folder.with_suffix(".dataset"))
@@ -159,6 +162,7 @@ def test_other_test_facts_change_no_score(example_dataset, tmp_path):
     parts = {part: kbzoo.dump(example_dataset, part).rows() for part in ("train", "valid", "test")}
     subjects, relations, objects = zip(*parts["test"], strict=True)
     others = list(zip(subjects, relations, objects[7:] + objects[:7], strict=True))
+    others = [fact for fact in others if fact not in parts["valid"] + parts["train"]]
     one = everything_computed(corpus_with(tmp_path / "one", parts))
     other = everything_computed(corpus_with(tmp_path / "other", parts | {"test": others}))
     assert all(map(np.array_equal, one, other))

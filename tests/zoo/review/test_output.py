@@ -28,7 +28,7 @@ AWKWARD = [*PLAIN, '"quoted"', '"=2+2"', "tab\there", "two\nlines"]
 
 
 def proposals(ids):
-    evidence = [[{"text": "=SUM(A1)\tand\nmore", "document": "+notes"}]] * len(ids)
+    evidence = [[{"text": "=SUM(A1)\tand\nmore", "document": "+notes", "page": 3}]] * len(ids)
     slots = dict(zip(SLOTS, (ids, ids[1:] + ids[:1], ids[::-1]), strict=True))
     return pl.DataFrame({**slots, "probability": [0.5, None] * (len(ids) // 2), "evidence": evidence})
 

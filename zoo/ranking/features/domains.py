@@ -26,7 +26,7 @@ class Domains(FeatureSource):
     more. For one with none, it is the share of the entities in the same roles that have an answer.
     """
 
-    priors = {"subject's chance": 0.5, "object's chance": 0.5}  # noqa: RUF012
+    priors = {"subject's chance": 1.0, "object's chance": 0.5}  # noqa: RUF012
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
