@@ -85,6 +85,11 @@ class Reranker(keras.Model):
         output = ops.mean(self.members(features, relation), axis=-1)
         return (output + self.trees(features)) / 2 if self.trees else output
 
+    def shrink(self, share: float) -> None:
+        """Keep only this share of what the members add to the prior."""
+        for weight in (self.combine.kernel, self.linear.kernel, self.offsets):
+            weight.assign(share * weight)
+
     def take_from(self, other: "Reranker", relations: np.ndarray) -> None:
         """Copy another's weights. `relations` gives each relation's row there, or −1 for a new one."""
         self.trees = other.trees

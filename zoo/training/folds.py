@@ -42,15 +42,19 @@ def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fo
     ]
 
 
+def posing_share(graph: Graph) -> float:
+    """The chance that the KB would not list an entity that had no fact."""
+    listed, once = np.bincount(graph.degrees, minlength=2)[:2]
+    return float(max(1 - 2 * listed / max(once, 1), MIN_POSING))
+
+
 def posing(graph: Graph, visible: Graph, seed: int) -> np.ndarray:
     """Which entities pose as new ones in a fold. No hidden fact has a new entity, so some must stand in.
 
     They are among those that lose all their facts. Had the KB never had those facts, it would know such an entity
     only if it lists entities without facts. So the more of those it lists, the fewer pose.
     """
-    listed, once = np.bincount(graph.degrees, minlength=2)[:2]
-    share = max(1 - 2 * listed / max(once, 1), MIN_POSING)
-    drawn = np.random.default_rng(seed).random(graph.entity_count) < share
+    drawn = np.random.default_rng(seed).random(graph.entity_count) < posing_share(graph)
     return drawn & (visible.degrees == 0) & (graph.degrees > 0)
 
 

@@ -27,7 +27,7 @@ from kbzoo.src.zoo.run import entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.budget import effort
 from kbzoo.src.zoo.training.data import TrainingData
-from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing
+from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing, posing_share
 
 log = logging.getLogger("kbzoo")
 
@@ -106,7 +106,11 @@ class PipelineFit:
         """The pipeline on all training facts. The model must hold its final weights."""
         graph = self.data.graph
         featurizer = self._featurizer(graph, resume=bool(self._lists))
-        reranker = Reranker(featurizer.names, graph.relation_count, featurizer.priors)
+        # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
+        found = sum(int((examples.label > 0).sum()) for examples in self._proposals)
+        trust = 1.0 if self._read is None else min(found / MIN_POSITIVES, 1)
+        priors = featurizer.priors | (_priors_for_few_facts(graph) if trust < 1 else {})
+        reranker = Reranker(featurizer.names, graph.relation_count, priors)
         pipeline = Pipeline(
             featurizer, reranker, None, self.settings.evidence, *held_out_and_false(self.dataset, graph)
         )
@@ -116,6 +120,12 @@ class PipelineFit:
         groups = [*(lists.examples for lists in self._lists), *self._proposals]
         examples = Examples(*map(np.concatenate, zip(*groups, strict=True)))
         outputs = fit_reranker(reranker, examples, self.settings.seed, effort(self.settings))
+        if trust < 1:
+            reranker.shrink(trust)
+            prior = (np.nan_to_num(examples.features - reranker.mean.numpy()) @ reranker.prior.numpy())[
+                ..., 0
+            ]
+            outputs = trust * outputs + (1 - trust) * (prior + reranker.linear.bias.numpy().mean())
         listed = examples.is_shortlist
         if self.settings.evidence:
             pipeline = replace(
@@ -127,7 +137,7 @@ class PipelineFit:
             label[label >= 0] > 0,
             np.concatenate(self._stated)[label >= 0],
         )
-        if self._read is not None and hidden.sum() >= MIN_POSITIVES:
+        if self._read is not None and trust == 1:
             cells = ~listed[:, None] & (examples.label >= 0)
             reranker.trees, second = fit_trees(
                 examples.features[cells], hidden, examples.pair[cells] % MEMBERS, self.settings.seed
@@ -179,6 +189,12 @@ class PipelineFit:
     @property
     def statements(self) -> pl.DataFrame | None:
         return self.observations.statements
+
+
+def _priors_for_few_facts(graph: Graph) -> dict[str, float]:
+    """What more facts would teach: a doubtful link counts against a fact, and so may a new name."""
+    new = float(np.log(posing_share(graph)))
+    return {"reader: link": 2.0, "domains: subject is new": new, "domains: object is new": new}
 
 
 def reading_seconds(settings: Settings) -> float | None:
