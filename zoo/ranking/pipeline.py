@@ -129,6 +129,7 @@ class Pipeline:
             score += tf.where(known, 0.0, self.featurizer.domains.update(facts, self.held_out))
         if not self.calibrator:
             return Scored(score, tf.fill(tf.shape(score), NO_PROBABILITY), known)
+        score = tf.where(known, score, self.featurizer.domains.limited(facts, score, self.held_out))
         probability = (
             tf.where(self.false.has(facts), 0.0, tf.sigmoid(score)) if len(self.false) else tf.sigmoid(score)
         )

@@ -16,6 +16,7 @@ MAX_ANSWERS = 32  # Larger numbers of answers are not told apart.
 SMOOTHING = 2.0  # A relation's overall rate weighs as much as this many queries.
 RARE = 0.002  # Smaller chances are not told apart.
 OPEN = 0.02  # A query is worth asking if it has at least this chance of one more answer.
+NEARLY_FUNCTIONAL = 0.05  # Below this chance of one more answer, no evidence makes one certain.
 MAX_CELLS = 2e7  # entities × relations that are searched for such queries
 
 
@@ -96,6 +97,16 @@ class Domains(FeatureSource):
         before, _ = self.chance(entity, relation)
         after, _ = self.chance(entity, relation, others.answers.counts(entity, relation))
         return tf.reduce_sum(tf.reshape(tf.math.log((after + RARE) / (before + RARE)), [2, -1]), axis=0)
+
+    def limited(self, facts: Facts, odds: tf.Tensor, others: Graph) -> tf.Tensor:
+        """The log-odds, lowered where the subject has an answer and such subjects rarely have another.
+
+        Evidence can be confidently wrong, as when people who died in a town were often born there too.
+        """
+        extra = others.answers.counts(facts.subject, facts.relation) if len(others) else 0
+        chance, count = self.chance(facts.subject, facts.relation, extra)
+        most = tf.where(count > 0, tf.minimum((chance + RARE) / NEARLY_FUNCTIONAL, 1.0), 1.0)
+        return odds + tf.math.log(most) - tf.nn.softplus(odds + tf.math.log(1 - most))
 
     def open_queries(self, entities: np.ndarray, relations: np.ndarray, limit: int) -> np.ndarray:
         """`[limit, 2]` at most: the queries on `entities` and directed `relations` likeliest to lack an answer."""
