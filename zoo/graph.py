@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from kbzoo.src.zoo.keyset import MultiMap
 
+MIN_UNLISTED = 0.05
+
 
 class Facts(NamedTuple):
     """Facts as three columns of row numbers, either arrays or tensors."""
@@ -79,6 +81,12 @@ class Graph:
     @cached_property
     def degrees(self) -> np.ndarray:
         return np.bincount(self.facts[:, ::2].ravel(), minlength=self.entity_count)
+
+    @property
+    def unlisted_share(self) -> float:
+        """The chance that the KB would not list an entity that had no fact. However many it lists, it may lack some."""
+        listed, once = np.bincount(self.degrees, minlength=2)[:2]
+        return float(max(1 - 2 * listed / max(once, 1), MIN_UNLISTED))
 
     @cached_property
     def answers(self) -> MultiMap:

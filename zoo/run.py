@@ -201,10 +201,17 @@ def held_out_and_false(dataset: Dataset, graph: "Graph") -> tuple["Graph", "Grap
     return graph.with_facts(held_out), graph.with_facts(false)
 
 
-def entity_types(dataset: Dataset) -> pl.Series:
-    """For each entity and then each new one: the user's first type, or else NER's, or else an empty string."""
-    given = dataset.column("entities", "types").list.first()
-    return pl.concat([given, dataset.column("new_entities", "type")]).fill_null("")
+def entity_types(dataset: Dataset, graph: "Graph") -> pl.Series:
+    """For each entity and then each new one: the user's first type, or else NER's, or else an empty string.
+
+    A type tells a new entity from one that poses as new, so all are empty unless the KB is a full catalogue.
+    """
+    from kbzoo.src.zoo.graph import MIN_UNLISTED
+
+    types = pl.concat(
+        [dataset.column("entities", "types").list.first(), dataset.column("new_entities", "type")]
+    )
+    return (types.clear(len(types)) if graph.unlisted_share > MIN_UNLISTED else types).fill_null("")
 
 
 def write_pipeline(

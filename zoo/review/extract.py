@@ -164,7 +164,7 @@ def _reading(run: Run, read: Documents, statements: pl.DataFrame) -> Pipeline:
     statements = pl.concat(
         [run.statements.collect(), statements.with_columns(path=renumbered.gather("path"))]
     )
-    types = entity_types(run.dataset)
+    types = entity_types(run.dataset, run.graph)
     types = types.extend_constant("", len(read.entities) - len(types))
     observations = Observations(run.settings, run.entities, types, text, statements)
     sources = {

@@ -14,7 +14,6 @@ WANTED = 150  # A small KB gets as many folds as hide about this many facts in a
 PLENTY = 2000  # A larger fold takes no more than `SHARE` of the facts, since the embeddings see it only late.
 SHARE = 1 / 16
 CALIBRATION_ONLY = 1 / 50  # The share that is hidden if answers are not reranked.
-MIN_POSING = 0.05  # However many entities a KB lists, it may lack some.
 
 
 class Fold(NamedTuple):
@@ -42,19 +41,13 @@ def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fo
     ]
 
 
-def posing_share(graph: Graph) -> float:
-    """The chance that the KB would not list an entity that had no fact."""
-    listed, once = np.bincount(graph.degrees, minlength=2)[:2]
-    return float(max(1 - 2 * listed / max(once, 1), MIN_POSING))
-
-
 def posing(graph: Graph, visible: Graph, seed: int) -> np.ndarray:
     """Which entities pose as new ones in a fold. No hidden fact has a new entity, so some must stand in.
 
     They are among those that lose all their facts. Had the KB never had those facts, it would know such an entity
     only if it lists entities without facts. So the more of those it lists, the fewer pose.
     """
-    drawn = np.random.default_rng(seed).random(graph.entity_count) < posing_share(graph)
+    drawn = np.random.default_rng(seed).random(graph.entity_count) < graph.unlisted_share
     return drawn & (visible.degrees == 0) & (graph.degrees > 0)
 
 

@@ -27,7 +27,7 @@ from kbzoo.src.zoo.run import entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.budget import effort
 from kbzoo.src.zoo.training.data import TrainingData
-from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing, posing_share
+from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing
 
 log = logging.getLogger("kbzoo")
 
@@ -40,7 +40,9 @@ class PipelineFit:
     ) -> None:
         self.dataset, self.data, self.settings, self.model = dataset, data, settings, model
         keras.utils.set_random_seed(settings.seed)
-        self.observations = Observations(settings, dataset.table("entities"), entity_types(dataset))
+        self.observations = Observations(
+            settings, dataset.table("entities"), entity_types(dataset, data.graph)
+        )
         self.extractor = _extractor(data, settings)
         self._has_new_entities = (
             bool(self.extractor) and len(self.observations.types) > data.graph.entity_count
@@ -193,7 +195,7 @@ class PipelineFit:
 
 def _priors_for_few_facts(graph: Graph) -> dict[str, float]:
     """What more facts would teach: a doubtful link counts against a fact, and so may a new name."""
-    new = float(np.log(posing_share(graph)))
+    new = float(np.log(graph.unlisted_share))
     return {"reader: link": 2.0, "domains: subject is new": new, "domains: object is new": new}
 
 
