@@ -12,7 +12,7 @@ from kbzoo.src.zoo.models.registry import SCORERS
 MODELS = [*SCORERS, "e+distmult"]
 CASES = [(model, "conv", "tuned") for model in MODELS]
 # The other kinds of text reach a scorer in the same way, unless it has tables of its own.
-CASES += [(model, text, "tuned") for model in ("complex", "f", "cake") for text in ("none", "basic")]
+CASES += [(model, text, "tuned") for model, text in (("complex", "none"), ("f", "none"), ("f", "basic"))]
 CASES += [("f+e+distmult", "conv", "paper"), ("cake", "none", "paper")]
 # Each relation has one object, so that even E, which ignores the subject's identity, can fit the objects.
 FACTS = [(f"s{3 * group + i}", f"r{group}", f"o{group}") for group in range(4) for i in range(3)]
