@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-serving
+.PHONY: demo test test-slow test-serving
 
 demo: .venv/installed
 	$(BIN)/python cli.py ingest corpus
@@ -15,7 +15,10 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/pytest -q -n 2 -m slow
 
 # Loads exports under the TensorFlow of TF Serving's newest release.
 test-serving: .venv/installed

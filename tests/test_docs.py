@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+import pytest
 from click.testing import CliRunner
 
 import cli
@@ -43,11 +44,17 @@ class Shell:
                 self.output += result.stdout
 
 
-def test_the_examples_run(tmp_path, monkeypatch):
+MAIN_PAGES = [page for page in PAGES if page.stem in ("README", "tutorial", "curation")]
+
+
+@pytest.mark.parametrize(
+    "pages", [MAIN_PAGES, pytest.param(PAGES, marks=pytest.mark.slow)], ids=["main", "all"]
+)
+def test_the_examples_run(pages, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "corpus", tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(SCORERS, "gated", None)  # so that the example's registration is undone
-    for page in PAGES:
+    for page in pages:
         with ExitStack() as stack:
             shell, names = Shell(stack), {"__name__": "example"}
             for skipped, language, text in EXAMPLE.findall(page.read_text("utf-8")):

@@ -18,6 +18,7 @@ def publish(run, model_dir):
     return result.exit_code, json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_three_weeks_of_updates_fail_no_request_and_publish_no_bad_model(clubs, quick_fit, tmp_path):
     corpus, model_dir, stop = tmp_path / "corpus", tmp_path / "kb", threading.Event()
     corpus.mkdir()

@@ -128,6 +128,7 @@ def test_two_devices_stay_equal_and_match_one(start, uninterrupted, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_two_workers_resume_after_one_is_killed_and_only_the_chief_writes(start, uninterrupted, tmp_path):
     def cluster(*options):
         with socket.socket() as one, socket.socket() as other:
