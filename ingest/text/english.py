@@ -31,6 +31,10 @@ IMPERSONAL = _words("""
     records music pictures studios award awards prize war league club team national international royal
     bank council organization organisation museum street park house hall africa america american asia europe
 """)
+# Words after which "of" or "for" goes on with the name.
+INSTITUTIONS = _words(
+    "university college school institute academy society association centre center bank museum"
+)
 PRONOUNS = {
     **dict.fromkeys(("he", "him", "his"), "he"),
     **dict.fromkeys(("she", "her"), "she"),

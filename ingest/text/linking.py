@@ -162,6 +162,10 @@ class Linker:
         strings = (
             list(quoted(text, as_values=self._has_strings)) if self._has_strings or found is not None else []
         )
+        # A nickname in quotes is a part of its bearer's name, while NER's pieces of a quotation are not names.
+        strings = [
+            s for s in strings if not any(m.start < s.start - 1 and s.end + 1 < m.end for m in found or ())
+        ]
         for mention in (*strings, *(m for m in found or () if not any(_overlap(m, s) for s in strings))):
             # A known name that NER also saw is not a new entity, even where it stays ambiguous.
             if any(_covers(span, mention, text) for span in taken) or any(

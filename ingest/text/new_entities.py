@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -25,10 +25,23 @@ _SUBJECT = re.compile(rf"(?!\w+(?:ed|ing|ly|s) )\w+(?: [A-Z][\w.-]*)*(?:{_VERB})
 _WORD = r"[A-Z\d][\w'’-]*"
 _SMALL = "of|the|in|for|and|to|a|on|with|from|:"
 _TITLE = re.compile(rf"(?:The )?((?!\w+ed ){_WORD}(?: (?:{_WORD}|{_SMALL}))*? {_WORD})(?= is | was | \()")
+# Names that NER cuts in two, or short: one with a nickname, "X University of Y", and "Acme, LLC".
+_NAME = r"[A-Z][\w.'’-]*(?: [A-Z][\w.'’-]*)*"
+_INSTITUTION = "|".join(sorted(map(str.title, english.INSTITUTIONS)))
+_WHOLE = re.compile(
+    rf"""{_NAME} ["“(][A-Z][a-z]+["”)] [A-Z][\w'’-]+"""
+    rf"|(?:{_NAME} )?(?:{_INSTITUTION}) (?:of|for) (?:the )?{_WORD}(?: (?:and )?[A-Z][\w'’-]*)*"
+    rf"|{_NAME},? (?:(?i:llc|llp|plc|gmbh)\b|(?:Inc|Ltd|L\.P|[JS]r)\b\.?)"
+)
+# What NER takes along: a person's title and honours, as in "Dame Ada Quill FRS".
+_STYLED = re.compile(
+    rf"(?:(?i:{'|'.join(sorted(english.TITLES))})\.? )*(.+? .+?[a-z])(?: [A-Z]{{3,4}}(?<![IVX]{{3}}))*"
+)
 _MIN_UNSEEN = 0.05
 
 # How often each provisional id had each spelling and type. The type is "" where it is unknown.
 Spellings = Counter[tuple[str, str, str]]
+Span = tuple[int, int, str]  # start, end and type
 
 
 def lacks_names(entities: pl.DataFrame, facts: pl.DataFrame) -> bool:
@@ -45,13 +58,36 @@ def lacks_names(entities: pl.DataFrame, facts: pl.DataFrame) -> bool:
 def recognised(text: str, parse: Parse, *, is_english: bool) -> Iterator[Mention]:
     """The names in a sentence, without dates and numbers: NER's, and in English those that capitals show."""
     spans = _with_capitals(Tokens(text), parse.named) if is_english else parse.named
-    for offset, stop, kind in spans:
+    for offset, stop, kind in _cut_at_brackets(text, _mended(text, spans) if is_english else spans):
         match = None if kind in _NOT_NAMES else _TRIMMED.fullmatch(text, offset, stop)
         if match and _is_name(match[1]) and (text.islower() or not match[1].islower()):
             yield Mention(*match.span(1), provisional_id(match[1]), kind or None)
 
 
-def _with_capitals(tokens: Tokens, named: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
+def _mended(text: str, spans: Sequence[Span]) -> Iterator[Span]:
+    """English `spans` with the pieces of a name joined, and without titles and honours."""
+    spans = list(spans)
+    for whole in _WHOLE.finditer(text):
+        start, end = whole.span()
+        if pieces := [span for span in spans if span[0] < end and start < span[1]]:
+            start = max(start, min(span[0] for span in pieces))
+            spans = [*(span for span in spans if span not in pieces), (start, end, pieces[0][2])]
+    for start, end, kind in spans:
+        styled = _STYLED.fullmatch(text, start, end) if kind in PEOPLE else None
+        yield (*styled.span(1), kind) if styled else (start, end, kind)
+
+
+def _cut_at_brackets(text: str, spans: Iterable[Span]) -> Iterator[Span]:
+    """A span that ends inside a bracket, as "Acme Trust (ACT" does, is two names."""
+    for start, end, kind in spans:
+        bracket = text.rfind(" (", start, end)
+        if bracket > start and ")" not in text[bracket:end]:
+            yield from ((start, bracket, kind), (bracket + 2, end, kind))
+        else:
+            yield start, end, kind
+
+
+def _with_capitals(tokens: Tokens, named: Sequence[Span]) -> list[Span]:
     """NER's spans, widened to whole runs of capitalised words, and the runs that it missed."""
     spans = list(named)
     if sum(map(str.islower, tokens.words)) < 2:  # a heading

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 import kbzoo
-from kbzoo.src.ingest.text.new_entities import lacks_names
+from kbzoo.src.ingest.text.new_entities import lacks_names, recognised
+from kbzoo.src.ingest.text.records import Parse
 
 KB = [
     ("Ada Quill", "born in", "Oslo"),
@@ -112,3 +113,24 @@ def test_names_are_sought_only_where_proper_names_are_in_one_fact_each(names, en
         lacks_names(entities, pl.DataFrame({"subject": list(ends[::2]), "object": list(ends[1::2])}))
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "pieces", "expected"),
+    [
+        ('Then Robert "Bob" Quill left.', {"Robert": "PERSON", "Quill": "ORG"}, ['Robert "Bob" Quill']),
+        ("We met Dame Ada Quill FRS there.", {"Dame Ada Quill FRS": "PERSON"}, ["Ada Quill"]),
+        ("We met Ada Quill III there.", {"Ada Quill III": "PERSON"}, ["Ada Quill III"]),
+        ("He joined Acme, LLC last year.", {"Acme": "ORG", "LLC": "ORG"}, ["Acme, LLC"]),
+        (
+            "She left Brenmoor College of Art in anger.",
+            {"Brenmoor College": "ORG"},
+            ["Brenmoor College of Art"],
+        ),
+        ("It is run by Acme Trust (ACT) alone.", {"Acme Trust (ACT": "ORG"}, ["Acme Trust", "ACT"]),
+    ],
+)
+def test_names_that_ner_cuts_badly_are_mended(text, pieces, expected):
+    named = [(text.index(piece), text.index(piece) + len(piece), kind) for piece, kind in pieces.items()]
+    found = recognised(text, Parse([], [], [], [], named), is_english=True)
+    assert [text[mention.start : mention.end] for mention in found] == expected
