@@ -4,7 +4,6 @@ A job is a folder with a `corpus` that has most of the true facts, and `withheld
 lists 20,000 facts, and is judged by where the withheld ones come.
 """
 
-import json
 import tempfile
 from pathlib import Path
 
@@ -46,6 +45,12 @@ def figures(found: pl.DataFrame, withheld: pl.DataFrame, ids: pl.Series) -> list
     return [*(f"{value:.3f}" for value in values), f"{sure.mean():.2f} of {len(sure)}" if len(sure) else ""]
 
 
+def _probabilities(listed: Path) -> pl.Series:
+    with listed.open(encoding="utf-8") as file:
+        quote = '"' if file.read(1) == '"' else None
+    return pl.read_csv(listed, separator="\t", quote_char=quote, columns=["probability"]).to_series()
+
+
 def measured(job: Path, methods: tuple[str, ...], folder: Path) -> list[list[str]]:
     ingest = cli(folder, "ingest", job / "corpus")
     dataset = kbzoo.Dataset(folder / "dataset")
@@ -55,12 +60,13 @@ def measured(job: Path, methods: tuple[str, ...], folder: Path) -> list[list[str
         if (options := METHODS[method]) is None:
             rows.append([job.name, method, *figures(word_baseline(dataset).head(TOP), withheld, ids), "", ""])
             continue
+        listed = folder / f"{method.strip('+ ')}.tsv"
         costs = (
             ingest,
             cli(folder, "fit", "--all-facts", *options),
-            cli(folder, "discover", f"--top={TOP}", "--json"),
+            cli(folder, "discover", f"--top={TOP}", "--out", listed),
         )
-        found = pl.DataFrame(json.loads(costs[-1].output), schema=[*SLOTS, "probability"])
+        found = read_facts(listed).with_columns(_probabilities(listed))
         seconds, gigabytes = sum(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs)
         rows.append(
             [job.name, method, *figures(found, withheld, ids), f"{seconds:.0f} s", f"{gigabytes:.1f} GB"]
@@ -73,11 +79,16 @@ def measured(job: Path, methods: tuple[str, ...], folder: Path) -> list[list[str
     "jobs", nargs=-1, required=True, type=click.Path(exists=True, resolve_path=True, path_type=Path)
 )
 @click.option("--method", "methods", multiple=True, type=click.Choice(list(METHODS)), default=list(METHODS))
-def main(jobs: tuple[Path, ...], methods: tuple[str, ...]) -> None:
+@click.option(
+    "--keep", type=click.Path(resolve_path=True, path_type=Path), help="A new folder for runs and lists."
+)
+def main(jobs: tuple[Path, ...], methods: tuple[str, ...], keep: Path | None) -> None:
     header = "job", "method", "AP", "best F1", "F1 at 0.5", "right from 0.9 up", "time", "memory"
     for job in jobs:
-        with tempfile.TemporaryDirectory() as folder:
-            show(header, measured(job, methods, Path(folder)))
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (keep or Path(scratch)) / job.name
+            folder.mkdir(parents=True)
+            show(header, measured(job, methods, folder))
 
 
 if __name__ == "__main__":
