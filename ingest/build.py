@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from kbzoo.src.ingest.text.stage import TextTables
+    from kbzoo.src.ingest.text.stage import ParsedText
 
 logger = logging.getLogger("kbzoo")
 
@@ -168,7 +168,7 @@ def _entity_ids(given: parts.GivenFacts, inputs: Inputs) -> pl.Series:
 
 
 def _all_entities(
-    entities: pl.DataFrame, added: pl.DataFrame, inputs: Inputs, read: "TextTables | None"
+    entities: pl.DataFrame, added: pl.DataFrame, inputs: Inputs, read: "ParsedText | None"
 ) -> pl.DataFrame:
     """With the `added` ones, types and descriptions. The user's description comes before a document's."""
     descriptions = inputs.values_of("description", "names", "labels")
@@ -184,7 +184,7 @@ def _assemble(
     inputs: Inputs,
     given: parts.GivenFacts,
     named: pl.DataFrame,
-    read: "TextTables | None",
+    read: "ParsedText | None",
     seed: int,
     adds_new: bool,
 ) -> tuple[dict[str, pl.DataFrame | pl.LazyFrame], dict[str, Any]]:

@@ -10,6 +10,8 @@ import kbzoo
 ROOT = Path(__file__).parent.parent
 # No test downloads an encoder, or finds one on this machine. So a default fit reads paths alone, which is quick.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no-such-folder")}
+# Each core has a worker of its own, and the tests' tensors are too small to gain from more threads.
+os.environ |= dict.fromkeys(("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ class Shell:
                 self.output += result.stdout
 
 
-MAIN_PAGES = [page for page in PAGES if page.stem in ("README", "tutorial", "curation")]
+MAIN_PAGES = [page for page in PAGES if page.stem in ("README", "tutorial")]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.ingest.text_tables import pair_key
 from kbzoo.src.zoo.keyset import MultiMap
 
 MIN_UNLISTED = 0.05
@@ -131,5 +132,4 @@ class Graph:
 
 def pair_keys(facts: np.ndarray) -> pl.Series:
     """One number for each unordered pair of entities."""
-    low = np.minimum(facts[:, 0], facts[:, 2]).astype(np.int64)
-    return pl.Series(low << 32 | np.maximum(facts[:, 0], facts[:, 2]))
+    return as_frame(facts).select(pair_key()).to_series()

@@ -1,5 +1,6 @@
 """Sparse look-ups inside a TensorFlow graph, from stock ops on variables."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -104,9 +105,37 @@ class Lookup:
         self.values = constant(values)
 
     def __call__(self, keys: tf.Tensor) -> tf.Tensor:
-        found, ranks = self.keys.find(keys)
-        shape = [tf.size(keys), *self.values.shape[1:]]
-        return tf.scatter_nd(found[:, None], tf.gather(read(self.values), ranks), shape)
+        return _spread(self.values, *self.keys.find(keys), tf.size(keys))
+
+
+class PairIndex:
+    """Look-ups by a pair of entities, or by that and a relation, in the arrays that `pair_arrays` gives."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.pairs = KeySet.of(arrays["pair_keys"])
+        self.facts = KeySet.of(arrays["fact_keys"])
+
+    def of_pairs(self, table: tf.Variable, subject: tf.Tensor, object: tf.Tensor) -> tf.Tensor:
+        """Each pair's row of `table`, or zeros."""
+        return _spread(table, *self.pairs.find(key(subject, object)), tf.size(subject))
+
+    def of_facts(
+        self, table: tf.Variable, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor
+    ) -> tf.Tensor:
+        """Each fact's row of `table`, or zeros."""
+        paired, pair = self.pairs.find(key(subject, object))
+        found, rows = self.facts.find(key(pair, tf.gather(relation, paired)))
+        return _spread(table, tf.gather(paired, found), rows, tf.size(subject))
+
+
+def pair_arrays(pairs: pl.DataFrame, facts: pl.DataFrame) -> dict[str, np.ndarray]:
+    """For distinct `pairs`, and `facts` among them. Both are sorted by `subject`, `object` and any `relation`."""
+    own, of_facts = (key(rows["subject"].to_numpy(), rows["object"].to_numpy()) for rows in (pairs, facts))
+    return {"pair_keys": own, "fact_keys": key(np.searchsorted(own, of_facts), facts["relation"].to_numpy())}
+
+
+def _spread(table: tf.Variable, places: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    return tf.scatter_nd(places[:, None], tf.gather(read(table), rows), [size, *table.shape[1:]])
 
 
 class MultiMap:

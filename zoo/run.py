@@ -147,7 +147,6 @@ class Run:
         from kbzoo.src.zoo.extraction.extractor import RelationExtractor
         from kbzoo.src.zoo.extraction.path_reader import PathReader
         from kbzoo.src.zoo.extraction.text import Text
-        from kbzoo.src.zoo.reading.reader import Reader
 
         if self.statements is None:
             return None
@@ -155,7 +154,11 @@ class Run:
         if (self._fitted / _PATH_READER).exists():
             path_reader = PathReader(len(self.words), self.sizes.relations)
             path_reader.load_weights(self._fitted / _PATH_READER)
-        reader = None if self.settings.encoder == "none" else Reader.load(self._fitted)
+        reader = None
+        if self.settings.encoder != "none":
+            from kbzoo.src.zoo.reading.reader import Reader
+
+            reader = Reader.load(self._fitted)
         return RelationExtractor(Text.of(self.dataset), self.graph, path_reader, self.words, reader=reader)
 
 

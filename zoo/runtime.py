@@ -101,3 +101,7 @@ def _quick_and_quiet() -> Iterator[None]:
             del sys.modules[name]
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     gc.freeze()  # later collections, and the exit, skip all that was imported
+    gc.set_threshold(50_000)  # Tracing makes many small objects, and little garbage.
+    # Commands show errors without a traceback, and filtering them slows every op.
+    sys.modules["tensorflow"].debugging.disable_traceback_filtering()
+    sys.modules["keras"].config.disable_traceback_filtering()

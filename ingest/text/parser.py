@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from kbzoo.src.ingest.cache import Cache
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.text.parse_cache import ParseCache
 from kbzoo.src.ingest.text.pipeline import Pipeline
 from kbzoo.src.ingest.text.records import Parse
 
@@ -28,13 +28,13 @@ _lock = threading.Lock()
 
 def parse_cached(texts: Iterable[str], pipeline: Pipeline, *, ner: bool) -> tuple[dict[str, Parse], int]:
     """The parse of each text, and how many of them were not in the cache."""
-    distinct = list(dict.fromkeys(texts))
-    stored = ParseCache(pipeline.fingerprint + "-ner" * ner)
-    parses = stored.get(distinct)
-    missing = [text for text in distinct if text not in parses]
-    if missing:
+    distinct = dict.fromkeys(text.encode() for text in texts)
+    store = Cache("parses", pipeline.fingerprint + "-ner" * ner)
+    stored = store.get(distinct)
+    parses = {text.decode(): Parse.from_bytes(blob) for text, blob in stored.items()}
+    if missing := [text.decode() for text in distinct if text not in stored]:
         fresh = dict(zip(missing, parse(missing, pipeline, ner=ner), strict=True))
-        stored.put(fresh)
+        store.put({text.encode(): tree.to_bytes() for text, tree in fresh.items()})
         parses |= fresh
     return parses, len(missing)
 

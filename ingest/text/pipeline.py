@@ -6,15 +6,14 @@ import importlib.metadata
 import importlib.util
 import json
 import logging
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
 from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.cache import cache_folder
 from kbzoo.src.ingest.errors import KbzooError
 
 DEFAULT = "en_core_web_sm"
@@ -34,11 +33,6 @@ class Pipeline:
     language: str
     fingerprint: str
     has_ner: bool
-
-
-def cache_folder() -> Path:
-    """Where the default pipeline and the parses are kept."""
-    return Path(os.environ.get("KBZOO_CACHE") or platformdirs.user_cache_dir("kbzoo"))
 
 
 def find_pipeline(name: str | None) -> Pipeline:

@@ -1,5 +1,7 @@
 """What passes between the steps from a document to its textual relations."""
 
+import json
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -47,6 +49,14 @@ class Parse(NamedTuple):
             [strings[label] for label in columns[3].tolist()],
             [(span.start_char - offset, span.end_char - offset, span.label_) for span in tokens.ents],
         )
+
+    def to_bytes(self) -> bytes:
+        return zlib.compress(json.dumps(self).encode(), 1)
+
+    @classmethod
+    def from_bytes(cls, blob: bytes) -> "Parse":
+        *tree, named = json.loads(zlib.decompress(blob))
+        return cls._make([*tree, [tuple(span) for span in named]])
 
 
 class Sentence(NamedTuple):

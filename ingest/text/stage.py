@@ -56,7 +56,7 @@ class TextOptions:
 
 
 @dataclass(frozen=True)
-class TextTables:
+class ParsedText:
     """Entities are given by id. The lazy tables read files in the scratch folder.
 
     `new_entities` has the names and values that the other tables refer to and the KB lacks.
@@ -83,7 +83,7 @@ def read_text(
     train: pl.DataFrame,
     scratch: Path,
     options: TextOptions,
-) -> TextTables:
+) -> ParsedText:
     """Link, parse and relate the documents in `files`, each given with its name in the corpus.
 
     `entities` has id, name and aliases. The subjects and objects of `train` settle ambiguous names.
@@ -112,7 +112,7 @@ def read_text(
             len(corpus.unknown),
             min(corpus.unknown),
         )
-    return TextTables(**tables, descriptions=descriptions, new_entities=new_entities, report=report)
+    return ParsedText(**tables, descriptions=descriptions, new_entities=new_entities, report=report)
 
 
 def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOptions) -> ShardReader:

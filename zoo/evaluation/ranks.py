@@ -9,6 +9,7 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import key
+from kbzoo.src.zoo.runtime import set_xla_flags
 
 # From `[B]` entities and directed relations to `[B, entities]` scores.
 ScoreAll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -39,6 +40,7 @@ class Ranker:
     """Ranks answers among all entities, leaving out the other answers that `known` has."""
 
     def __init__(self, score_all: ScoreAll, known: Graph) -> None:
+        set_xla_flags()
         self.batch_size = queries_per_batch(known.entity_count)
 
         @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)

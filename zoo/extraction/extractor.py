@@ -1,18 +1,22 @@
 """The one judge of which relation a sentence states."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
+from kbzoo.src.ingest.text.stance import DENIES
 from kbzoo.src.ingest.vocabulary import rows_in
 from kbzoo.src.zoo.extraction.path_reader import PathReader, PathReaderTraining
-from kbzoo.src.zoo.extraction.statements import DENIES, GAP, STATEMENTS, is_clear, swapped
+from kbzoo.src.zoo.extraction.statements import GAP, STATEMENTS, is_clear, swapped
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.path_vocabulary import token_ids
-from kbzoo.src.zoo.reading.reader import Reader
+
+if TYPE_CHECKING:  # A run without a reader need not load its libraries.
+    from kbzoo.src.zoo.reading.reader import Reader
 
 READER_WEIGHT = 4.0  # The path reader's estimate weighs as much as this many of a path's own pairs.
 RIVAL = 0.6  # A relation leads if it has this share of its path's best confidence.
@@ -34,7 +38,7 @@ class RelationExtractor:
         path_reader: PathReader | None,
         words: pl.Series,
         seed: int = 0,
-        reader: Reader | None = None,
+        reader: "Reader | None" = None,
     ) -> None:
         self.text, self.graph, self.words, self.seed = text, graph, words, seed
         self.path_reader, self.reader = path_reader, reader

@@ -3,8 +3,9 @@
 import polars as pl
 
 from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.text.stance import DENIES, HEDGES, STATES
 
-STATES, HEDGES, DENIES, MENTIONS = "states", "hedges", "denies", "mentions"
+MENTIONS = "mentions"  # the stance of a sentence that has both entities, and is not about the relation
 SPANS = ("subject_start", "subject_end", "object_start", "object_end")
 STATED = 0.3  # the confidence from which a sentence counts as being about a relation
 GAP = " … "
@@ -23,6 +24,7 @@ STATEMENTS = {
     # Rows of the dataset's tables. A ready-made path has no sentence. If the entities are in two sentences,
     # there is no path, and the spans count the characters of both, with `GAP` between them.
     **dict.fromkeys(("path", "sentence", "later_sentence", *SPANS), pl.Int32),
+    "passage": pl.Int32,  # null unless the reader made it from one of the dataset's documents
 }
 
 

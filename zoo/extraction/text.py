@@ -8,8 +8,8 @@ import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.text.stance import DENIES, STATES
 from kbzoo.src.zoo import path_vocabulary
-from kbzoo.src.zoo.extraction.statements import DENIES, STATES
 from kbzoo.src.zoo.graph import Graph, as_array, as_frame
 
 

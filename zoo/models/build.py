@@ -5,14 +5,13 @@ import numpy as np
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.models.path_encoders import BasicEncoder, ConvEncoder, PathEncoder
 from kbzoo.src.zoo.models.registry import make_scorer
-from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
+from kbzoo.src.zoo.runtime import float32_layers
 from kbzoo.src.zoo.settings import Settings, Sizes
 
 
 @float32_layers()
 def build_model(settings: Settings, sizes: Sizes, scale: float = 0.0) -> KnowledgeModel:
     """A model whose tables start at `scale`; the default, zero, is the quickest to load weights into."""
-    set_xla_flags()
     scorer = make_scorer(settings, sizes.scorer)
     encoder: PathEncoder | None = None
     if settings.text == "basic":

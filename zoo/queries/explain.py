@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from kbzoo.src.zoo.extraction.statements import GAP, MENTIONS, SPANS, STATES, is_clear, swapped
+from kbzoo.src.ingest.text.stance import STATES
+from kbzoo.src.zoo.extraction.statements import GAP, MENTIONS, SPANS, is_clear, swapped
 from kbzoo.src.zoo.graph import Facts, as_frame
 from kbzoo.src.zoo.queries.analogies import analogies
 from kbzoo.src.zoo.run import Run

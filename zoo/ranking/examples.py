@@ -6,15 +6,18 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.batching import in_batches, queries_per_batch
-from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.graph import Facts, Graph, as_array
 from kbzoo.src.zoo.ranking.candidates import candidates
+from kbzoo.src.zoo.ranking.features.floors import statement_coverage
 from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
 from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
 
 BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 CANDIDATES_PER_FACT = 40
 MAX_CANDIDATES = 60_000
+PLAIN = 0.9  # the confidence from which the reader is sure
 DISCOVERY_EFFORT = 0.2  # the share of the work of `discover` that goes into finding them
 
 
@@ -22,6 +25,14 @@ class Shortlists(NamedTuple):
     examples: Examples
     embedding_scores: np.ndarray  # [n, C], in the direction asked
     queries: int  # includes those whose answer missed the shortlist, and so gave no example
+
+
+class Proposals(NamedTuple):
+    """`stated` and `plain` have a value for each example that has a label."""
+
+    examples: Examples
+    stated: np.ndarray  # A sentence bears on it.
+    plain: np.ndarray  # The reader and the linker are sure of it, and the KB covers its passage and entities.
 
 
 def most_facts(entity_count: int, effort: float) -> int:
@@ -71,8 +82,8 @@ def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlis
 
 def proposals(
     featurizer: Featurizer, statements: pl.DataFrame | None, hidden: Graph, effort: float, seed: int
-) -> tuple[Examples, np.ndarray]:
-    """A sample of what `discover` would consider, in groups as wide as a shortlist, and their `[n, C, 3]` facts."""
+) -> Proposals:
+    """A sample of what `discover` would consider, in groups as wide as a shortlist."""
     rng = np.random.default_rng(seed)
     graph = featurizer.graph
     count = int(min(CANDIDATES_PER_FACT * len(hidden), effort * MAX_CANDIDATES))
@@ -88,6 +99,7 @@ def proposals(
     width = min(SHORTLIST, featurizer.model.entity_count)
     label = np.full(len(facts) + -len(facts) % width, -1, np.int32)
     label[: len(facts)] = hidden.contains(facts)
+    stated, plain = _read(graph, statements, facts)
     facts = np.resize(facts, (len(label), 3))
     features = in_batches(
         lambda *columns: tf.cast(featurizer.features(Facts(*columns)), tf.float16), facts, 4096
@@ -100,4 +112,17 @@ def proposals(
         np.zeros(count, bool),
         pair_hash(Facts(*tf.unstack(facts.astype(np.int32), axis=1))).numpy().reshape(count, width),
     )
-    return examples, facts.reshape(count, width, 3)
+    return Proposals(examples, stated, plain)
+
+
+def _read(graph: Graph, statements: pl.DataFrame | None, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if statements is None:
+        return np.zeros(len(facts), bool), np.zeros(len(facts), bool)
+    is_known = pl.max_horizontal("subject", "object") < graph.entity_count
+    plain = statements.filter(pl.col("confidence") > PLAIN, is_known, by_reader=True, link=1, stance=STATES)
+    uncovered = statement_coverage(statements, graph).filter(pl.col("uncovered") > 0.5)
+    plain = plain.join(uncovered, "passage", "anti")
+    about = statements.drop_nulls("relation")
+    return graph.with_facts(as_array(about)).contains(facts), graph.with_facts(as_array(plain)).contains(
+        facts
+    )

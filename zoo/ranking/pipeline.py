@@ -22,7 +22,7 @@ from kbzoo.src.zoo.ranking.trees import Trees
 
 NO_PROBABILITY = -1.0
 TRAINED = 7.0  # the least score of a training fact, about which the reranker has learned nothing
-SLICE = 4096  # Facts are described this many at a time, which bounds memory.
+SLICE = 8192  # Facts are described this many at a time, which bounds memory.
 
 
 class Scored(NamedTuple):
@@ -120,7 +120,7 @@ class Pipeline:
         if self.calibrator:
             score = self.calibrator(score)
             for source in self.featurizer.sources.values():
-                if (least := source.least_probability(facts)) is not None:
+                if (least := source.least_probability(facts, self.calibrator.completeness)) is not None:
                     score = tf.maximum(score, tf.math.log(least / (1 - least)))
         known = self.graph.has(facts)
         score = tf.where(known, tf.maximum(score, TRAINED), score)

@@ -13,6 +13,7 @@ from kbzoo.src.zoo.graph import Facts
 from kbzoo.src.zoo.keyset import key
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.ranking.trees import Trees
+from kbzoo.src.zoo.runtime import set_xla_flags
 
 MEMBERS = 4
 HIDDEN = 32
@@ -85,11 +86,6 @@ class Reranker(keras.Model):
         output = ops.mean(self.members(features, relation), axis=-1)
         return (output + self.trees(features)) / 2 if self.trees else output
 
-    def shrink(self, share: float) -> None:
-        """Keep only this share of what the members add to the prior."""
-        for weight in (self.combine.kernel, self.linear.kernel, self.offsets):
-            weight.assign(share * weight)
-
     def take_from(self, other: "Reranker", relations: np.ndarray) -> None:
         """Copy another's weights. `relations` gives each relation's row there, or −1 for a new one."""
         self.trees = other.trees
@@ -98,8 +94,16 @@ class Reranker(keras.Model):
             own.assign(theirs[relations] * (relations >= 0)[:, None] if by_relation else theirs)
 
 
-def fit_reranker(reranker: Reranker, examples: Examples, seed: int, effort: float = 1.0) -> np.ndarray:
-    """Train it, and return the `[n, C]` scores from the member that never saw each fact, or each list's answer."""
+def fit_reranker(
+    reranker: Reranker, examples: Examples, seed: int, effort: float = 1.0, trust: float = 1.0
+) -> np.ndarray:
+    """Train it, and return the `[n, C]` scores from the member that never saw each fact, or each list's answer.
+
+    Args:
+        effort: the share of the most steps that it may take.
+        trust: the share of what the members add to the prior that is kept.
+    """
+    set_xla_flags()
     count, size, width = examples.features.shape
     _standardise(reranker, examples)
     tensors = Examples(*map(tf.constant, examples))
@@ -138,6 +142,8 @@ def fit_reranker(reranker: Reranker, examples: Examples, seed: int, effort: floa
 
     for rows in np.random.default_rng(seed).integers(0, count, (steps, batch_size)):
         step(take(rows))
+    for weight in (reranker.combine.kernel, reranker.linear.kernel, reranker.offsets):
+        weight.assign(trust * weight)
 
     def by_unseen(rows: tf.Tensor) -> tf.Tensor:
         batch = take(rows)

@@ -8,9 +8,10 @@ import tensorflow as tf
 
 from kbzoo.src.zoo.keyset import constant, read
 
-DEPTH, ROUNDS, LEARNING_RATE = 4, 80, 0.1
+DEPTH, ROUNDS, LEARNING_RATE = 6, 80, 0.1
 MIN_POSITIVES = 300  # With fewer, the MLPs' priors are worth more than anything that trees can learn.
 NEGATIVES_PER_POSITIVE = 20
+FEATURES_PER_SPLIT = 18
 ABSENT = -1e4  # stands for a feature that is NaN
 
 
@@ -27,12 +28,14 @@ class Trees:
 
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
         """`[B]` log-odds for `[B, F]` features."""
-        features = tf.where(tf.math.is_nan(features), ABSENT, features)
+        count, width = tf.shape(features)[0], tf.shape(features)[1]
+        cells = tf.reshape(tf.where(tf.math.is_nan(features), ABSENT, features), [-1])
+        starts = tf.range(count)[:, None] * width
         tree = tf.range(self.count)
-        node = tf.zeros([tf.shape(features)[0], self.count], tf.int32)
+        node = tf.zeros([1, self.count], tf.int32)
         for _ in range(DEPTH):
             row = tree * (2**DEPTH - 1) + node
-            asked = tf.gather(features, tf.gather(read(self.tables["feature"]), row), batch_dims=1)
+            asked = tf.gather(cells, starts + tf.gather(read(self.tables["feature"]), row))
             node = 2 * node + 1 + tf.cast(asked > tf.gather(read(self.tables["threshold"]), row), tf.int32)
         leaf = tree * 2**DEPTH + node - (2**DEPTH - 1)
         return tf.reduce_sum(tf.gather(read(self.tables["value"]), leaf), axis=1)
@@ -55,8 +58,9 @@ def fit_trees(
             max_iter=ROUNDS,
             max_depth=DEPTH,
             min_samples_leaf=30,
-            l2_regularization=10,
-            max_features=0.25,
+            l2_regularization=30,
+            max_features=min(FEATURES_PER_SPLIT / features.shape[1], 1.0),
+            max_bins=63,
             early_stopping=False,
             random_state=seed + number,
         )

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 from safetensors import SafetensorError
 
+from kbzoo.src.ingest.cache import Cache
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.reading.bert import Bert
 from kbzoo.src.zoo.reading.checkpoint import TOKENIZER, find_checkpoint
-from kbzoo.src.zoo.reading.state_cache import StateCache
 from kbzoo.src.zoo.reading.word_pieces import WordPieces
 from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
 
@@ -93,7 +93,7 @@ class TextEncoder:
                 process, is read from the cache.
             layers: the blocks whose outputs are wanted, counted from 1. Later blocks are not run.
         """
-        cache = StateCache(f"{self.checkpoint.fingerprint} {layers}")
+        cache = Cache("states", f"{self.checkpoint.fingerprint} {layers}")
         record = np.dtype([("step", "<f4"), ("steps", "i1", len(layers) * self.width)])
         keys = [window.astype("<i4").tobytes() for window in windows]
         found = cache.get(keys)

@@ -7,7 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from kbzoo.src.ingest.text.stance import STATES
-from kbzoo.src.zoo.reading.instances import ENDS, Chunk
+from kbzoo.src.zoo.reading.coverage import with_coverage
+from kbzoo.src.zoo.reading.instances import ENDS, LOW_TRUST, Chunk
 from kbzoo.src.zoo.reading.text_tables import TextTables
 
 FOLDS = 4
@@ -22,7 +23,7 @@ def fold_of(text: TextTables, pairs: pl.DataFrame) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Examples:
+class LabelledInstances:
     """A sample of the instances, in the order of their chunks.
 
     Attributes:
@@ -49,8 +50,8 @@ def sample_examples(
     false_facts: np.ndarray,
     guesses: np.ndarray,
     relations: int,
-) -> Examples:
-    """Sample whole pairs by their hash, and unlabelled ones in proportion to their trust.
+) -> LabelledInstances:
+    """Sample whole pairs by their hash, and unlabelled ones in proportion to what the KB's silence says.
 
     Sentences that the rules find denied or hedged teach nothing.
 
@@ -79,7 +80,7 @@ def sample_examples(
     cells = cells.unique(["subject", "object", "column"], keep="first")
     guessed = _cells(guesses, relations, TRUE)
     is_labelled, is_guessed = (np.diff(_labels(table, x, relations).indptr) > 0 for x in (cells, guessed))
-    weights = table["weight"].to_numpy()
+    weights = table["weight"].to_numpy() * np.where(_is_uncovered(table, is_labelled), LOW_TRUST, 1)
     chances = np.where(
         is_labelled,
         MAX_LABELLED / max(is_labelled.sum(), 1),
@@ -88,7 +89,14 @@ def sample_examples(
     draws = text.pair_hashes(table["subject"].to_numpy(), table["object"].to_numpy()) * FOLDS % 1
     table = table.with_columns(fold=fold_of(text, table), is_sampled=draws < chances)
     table = table.filter((draws < chances) | is_guessed)
-    return Examples(table, _labels(table, cells, relations), _labels(table, guessed, relations))
+    return LabelledInstances(table, _labels(table, cells, relations), _labels(table, guessed, relations))
+
+
+def _is_uncovered(table: pl.DataFrame, is_labelled: np.ndarray) -> np.ndarray:
+    """Whether each instance is in a passage that the KB probably does not cover, judging by its sure pairs."""
+    pairs = table.with_columns(known=is_labelled).filter(weight=1).unique(["passage", "pair"], keep="first")
+    pairs = with_coverage(pairs.with_columns(is_alone=pl.len().over("pair") == 1), ["has_path"])
+    return table["passage"].is_in(pairs.filter(pl.col("uncovered") > 0.5)["passage"].implode()).to_numpy()
 
 
 def _cells(facts: np.ndarray, relations: int, label: int) -> pl.DataFrame:

@@ -42,7 +42,7 @@ class Encoded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Featurizer:
+class InputBuilder:
     vocabulary: Vocabulary
     encoder: TextEncoder
     projection: Projection

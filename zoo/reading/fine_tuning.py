@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.reading.encoder import TunableEncoder
-from kbzoo.src.zoo.reading.examples import Examples
+from kbzoo.src.zoo.reading.examples import LabelledInstances
 from kbzoo.src.zoo.reading.features import Features
 from kbzoo.src.zoo.reading.head import HIDDEN_UNITS, Head, Inputs
 from kbzoo.src.zoo.reading.instances import Chunk
@@ -40,7 +40,7 @@ class FineTuner:
         encoder: TunableEncoder,
         projection: Projection,
         head: Head,
-        examples: Examples,
+        examples: LabelledInstances,
         chunks: list[Chunk],
         paths: pl.Series,
     ) -> None:

@@ -8,18 +8,18 @@ import polars as pl
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
 from kbzoo.src.zoo.reading.examples import FOLDS, sample_examples
-from kbzoo.src.zoo.reading.features import Features, Featurizer
+from kbzoo.src.zoo.reading.features import Features, InputBuilder
 from kbzoo.src.zoo.reading.fine_tuning import FineTuner
 from kbzoo.src.zoo.reading.head import Head
 from kbzoo.src.zoo.reading.instances import Chunk, chunks
 from kbzoo.src.zoo.reading.name_matching import guess_facts
 from kbzoo.src.zoo.reading.plan import make_plan
 from kbzoo.src.zoo.reading.pooling import mention_pieces
-from kbzoo.src.zoo.reading.reader import STATEMENTS, Reader, ReaderSettings
+from kbzoo.src.zoo.reading.reader import READINGS, Reader, ReaderSettings
 from kbzoo.src.zoo.reading.stance import fit_stance
 from kbzoo.src.zoo.reading.states import Projection, Windows
 from kbzoo.src.zoo.reading.text_tables import TextTables
-from kbzoo.src.zoo.reading.training import Lessons, Trainer
+from kbzoo.src.zoo.reading.training import HeadTrainer, Lessons
 from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
 
 SAMPLE_PIECES = 15_000  # that the projection is fitted to
@@ -65,9 +65,9 @@ def fit_reader(
         checkpoint.fingerprint,
     )
     if not parts:
-        return Reader(settings, {}), pl.DataFrame(schema=STATEMENTS)
+        return Reader(settings, {}), pl.DataFrame(schema=READINGS)
     projection = Projection.fit(encoder, _sample_windows(encoder, parts), plan.depth)
-    featurizer = Featurizer(vocabulary, encoder, projection)
+    builder = InputBuilder(vocabulary, encoder, projection)
     names = [name for names in relation_names for name in names]
     largest = max(parts, key=lambda chunk: len(chunk.sentences))
     weights = {
@@ -80,12 +80,12 @@ def fit_reader(
     examples = sample_examples(text, parts, facts, false_facts, guesses, len(relation_names))
     taught = examples.by_chunk(parts)
     if not taught:
-        return Reader(settings, {}), pl.DataFrame(schema=STATEMENTS)
+        return Reader(settings, {}), pl.DataFrame(schema=READINGS)
     features = Features.joined(
-        [featurizer.features(c, text.paths, featurizer.encode(c, text.paths)) for c in taught]
+        [builder.features(c, text.paths, builder.encode(c, text.paths)) for c in taught]
     )
-    head = Head(len(relation_names), len(vocabulary.words), featurizer.dimensions, seed)
-    trainer = Trainer(head, seed)
+    head = Head(len(relation_names), len(vocabulary.words), builder.dimensions, seed)
+    trainer = HeadTrainer(head, seed)
     tuner = None
     if plan.tuning_epochs:
         tuner = FineTuner(TunableEncoder(checkpoint.name), projection, head, examples, taught, text.paths)

@@ -12,7 +12,8 @@ ENDS = ("subject", "object")
 UNNAMED = -1  # the start and end of the document's own entity in a sentence that does not name it
 NEIGHBOURS = 24  # the later mentions of its sentence that a mention is paired with
 TOPIC_REACH = 200  # the later mentions that a passage's first entity, often its topic, is paired with
-NEW_TRUST = 0.05
+LOW_TRUST = 0.05  # in the KB's silence about a pair that it could hardly have had
+FLOOR = 0.02  # An instance states nothing with a lower confidence than this.
 CHUNK_CHARACTERS = 100_000
 
 
@@ -50,7 +51,7 @@ class Chunk:
         It says little about a doubtful link, or about a name that the KB lacks and so has no fact for.
         """
         is_new = self.instances.select(ENDS).max_horizontal() >= len(text.entity_ids) - text.new_entities
-        return self.link() * np.where(is_new, NEW_TRUST, 1.0)
+        return self.link() * np.where(is_new, LOW_TRUST, 1.0)
 
     def only(self, rows: np.ndarray) -> "Chunk":
         """This chunk with only these rows of its instances."""

@@ -17,18 +17,17 @@ from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
 from kbzoo.src.zoo.reading.examples import fold_of
-from kbzoo.src.zoo.reading.features import Features, Featurizer
+from kbzoo.src.zoo.reading.features import Features, InputBuilder
 from kbzoo.src.zoo.reading.head import Head
-from kbzoo.src.zoo.reading.instances import ENDS, Chunk, chunks
+from kbzoo.src.zoo.reading.instances import ENDS, FLOOR, Chunk, chunks
 from kbzoo.src.zoo.reading.stance import StanceHead
 from kbzoo.src.zoo.reading.states import Projection
 from kbzoo.src.zoo.reading.text_tables import TextTables
 from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
 
-FLOOR = 0.02  # the least confidence of a statement
 BATCH = 512
 SETTINGS_FILE, WEIGHTS_FILE = "reader.json", "reader.safetensors"
-STATEMENTS = {
+READINGS = {
     **dict.fromkeys(("subject", "relation", "object", "passage"), pl.Int32),
     "confidence": pl.Float32,
     "link": pl.Float32,
@@ -71,7 +70,7 @@ class Reader:
         self._encoder = encoder
 
     def read(self, text: TextTables) -> pl.DataFrame:
-        """The statements that `text` makes, with the columns of `STATEMENTS`.
+        """The statements that `text` makes, with the columns of `READINGS`.
 
         A fact has one row for each sentence that holds both its entities, or else one for their closest
         mentions in the passage. `subject_sentence` and `object_sentence` are rows of `text.sentences`, and
@@ -88,9 +87,7 @@ class Reader:
         """`read`, for a caller that has already found the instances."""
         set_xla_flags()
         parts = parts if self._weights else []
-        return pl.concat(
-            [pl.DataFrame(schema=STATEMENTS), *(self._statements(text, chunk) for chunk in parts)]
-        )
+        return pl.concat([pl.DataFrame(schema=READINGS), *(self._statements(text, chunk) for chunk in parts)])
 
     def save(self, folder: Path) -> None:
         """Write `SETTINGS_FILE` and `WEIGHTS_FILE` into `folder`. The pretrained encoder is only named."""
@@ -111,18 +108,18 @@ class Reader:
         return cls(ReaderSettings(**json.loads((folder / SETTINGS_FILE).read_bytes())), weights)
 
     def _statements(self, text: TextTables, chunk: Chunk) -> pl.DataFrame:
-        encoded = self._featurizer.encode(chunk, text.paths)
-        features = self._featurizer.features(chunk, text.paths, encoded)
+        encoded = self._builder.encode(chunk, text.paths)
+        features = self._builder.features(chunk, text.paths, encoded)
         folds = fold_of(text, chunk.instances)
         found = []
         for fold in np.unique(folds):
             _assign(self._head.weights, self._weights[f"head{fold}"])
             if f"encoder{fold}" in self._weights:
                 _assign(
-                    self._tuned.variables(max(self._featurizer.projection.layers)),
+                    self._tuned.variables(max(self._builder.projection.layers)),
                     self._weights[f"encoder{fold}"],
                 )
-                tuned = replace(self._featurizer, encoder=self._tuned)
+                tuned = replace(self._builder, encoder=self._tuned)
                 features = tuned.features(chunk, text.paths, tuned.encode(chunk, text.paths))
             found += self._score(features, np.flatnonzero(folds == fold))
         scores = pl.concat(found).sort("row", "is_backward", "relation")
@@ -143,13 +140,13 @@ class Reader:
         return found
 
     @cached_property
-    def _featurizer(self) -> Featurizer:
+    def _builder(self) -> InputBuilder:
         vocabulary = Vocabulary(self.settings.words, self.settings.labels)
         encoder = self._encoder or TextEncoder(self.settings.encoder)
         if encoder.checkpoint.fingerprint != self.settings.fingerprint:
             raise KbzooError(f"the encoder {self.settings.encoder} has changed since this run. Fit again")
         matrix, offset, layers = self._weights["projection"]
-        return Featurizer(vocabulary, encoder, Projection(tuple(layers.tolist()), matrix, offset))
+        return InputBuilder(vocabulary, encoder, Projection(tuple(layers.tolist()), matrix, offset))
 
     @cached_property
     def _tuned(self) -> TunableEncoder:
@@ -157,7 +154,7 @@ class Reader:
 
     @cached_property
     def _head(self) -> Head:
-        return Head(self.settings.relations, len(self.settings.words), self._featurizer.dimensions)
+        return Head(self.settings.relations, len(self.settings.words), self._builder.dimensions)
 
     @cached_property
     def _logits(self) -> tf.types.experimental.PolymorphicFunction:
@@ -165,7 +162,7 @@ class Reader:
 
     @cached_property
     def _stance(self) -> StanceHead:
-        head = StanceHead(self._featurizer.dimensions)
+        head = StanceHead(self._builder.dimensions)
         head.set_weights(self._weights["stance"])
         return head
 
@@ -190,4 +187,4 @@ def _as_statements(chunk: Chunk, scores: pl.DataFrame) -> pl.DataFrame:
     table = scores.with_columns(
         *columns, chunk.instances["passage"], chunk.instances["path"], link=chunk.link()
     )
-    return table.select(pl.col(name).cast(dtype) for name, dtype in STATEMENTS.items())
+    return table.select(pl.col(name).cast(dtype) for name, dtype in READINGS.items())

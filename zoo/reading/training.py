@@ -10,7 +10,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from kbzoo.src.zoo.models.scorer import Tensor
-from kbzoo.src.zoo.reading.examples import FALSE, TRUE, Examples
+from kbzoo.src.zoo.reading.examples import FALSE, TRUE, LabelledInstances
 from kbzoo.src.zoo.reading.features import Features
 from kbzoo.src.zoo.reading.head import HIDDEN_UNITS, Head, Inputs
 
@@ -66,7 +66,7 @@ class Lessons:
     Nothing here depends on a label of the `fold` that is left out.
     """
 
-    def __init__(self, examples: Examples, fold: int, rng: np.random.Generator) -> None:
+    def __init__(self, examples: LabelledInstances, fold: int, rng: np.random.Generator) -> None:
         self.rng = rng
         is_taught = (examples.table["fold"] != fold).to_numpy()
         self._labels = _with_guesses(examples, is_taught)
@@ -105,7 +105,7 @@ class Lessons:
         return Targets(labels, self._bags[rows], self._is_swapped[rows], completeness.astype(np.float32))
 
 
-def _with_guesses(examples: Examples, is_taught: np.ndarray) -> sparse.csr_array:
+def _with_guesses(examples: LabelledInstances, is_taught: np.ndarray) -> sparse.csr_array:
     """The labels, and on unlabelled pairs the guesses for each relation that has `FEW` facts to teach with."""
     relations = examples.labels.shape[1] // 2
     row, column = (examples.labels == TRUE).nonzero()
@@ -122,7 +122,7 @@ def schedule(steps: int) -> np.ndarray:
     return np.minimum(done / 0.1, (1 - done) / 0.9)
 
 
-class Trainer:
+class HeadTrainer:
     """Trains one head again and again from the same start, so that its step is compiled once."""
 
     def __init__(self, head: Head, seed: int) -> None:

@@ -15,10 +15,11 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.readers.files import check_encoding
 from kbzoo.src.ingest.text.stage import TextOptions, read_text
+from kbzoo.src.ingest.text.stance import DENIES, STATES
 from kbzoo.src.ingest.vocabulary import number, rows_in, with_ids
 from kbzoo.src.zoo.batching import in_batches
 from kbzoo.src.zoo.extraction.extractor import from_reader
-from kbzoo.src.zoo.extraction.statements import DENIES, MENTIONS, STATED, STATES, is_clear
+from kbzoo.src.zoo.extraction.statements import MENTIONS, STATED, is_clear
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import as_array, as_frame, pair_keys
 from kbzoo.src.zoo.queries.explain import as_lists, best_sentences, with_pages
@@ -161,9 +162,12 @@ def _reading(run: Run, read: Documents, statements: pl.DataFrame) -> Pipeline:
     renumbered = pl.lit(rows_in(read.text.paths, paths), pl.Int32)
     added = read.text.occurrences.with_columns(relation=renumbered.gather("relation"))
     text = Text(paths, pl.concat([own.occurrences, added], how="diagonal"), own.entity_count)
-    statements = pl.concat(
-        [run.statements.collect(), statements.with_columns(path=renumbered.gather("path"))]
+    stored = run.statements.collect()
+    statements = _worded(statements, read.tables.sentences["text"]).join(
+        _worded(stored, run.dataset.column("sentences", "text")), [*SLOTS, "by_reader", "text"], "anti"
     )
+    statements = statements.drop("text").with_columns(path=renumbered.gather("path"), passage=None)
+    statements = pl.concat([stored, statements], how="vertical_relaxed")
     types = entity_types(run.dataset, run.graph)
     types = types.extend_constant("", len(read.entities) - len(types))
     observations = Observations(run.settings, run.entities, types, text, statements)
@@ -174,6 +178,11 @@ def _reading(run: Run, read: Documents, statements: pl.DataFrame) -> Pipeline:
         for name, source in featurizer.sources.items()
     }
     return replace(run.pipeline, featurizer=Featurizer(featurizer.model, run.graph, sources))
+
+
+def _worded(statements: pl.DataFrame, sentences: pl.Series) -> pl.DataFrame:
+    """With the `text` of each one's sentence, by which one that the run has already read is known."""
+    return statements.with_columns(text=sentences.gather(statements["sentence"]))
 
 
 def _against_kb(pipeline: Pipeline, facts: pl.DataFrame) -> pl.DataFrame:

@@ -60,7 +60,9 @@ def _write(run: Run, folder: Path, top: int, keep_known: bool) -> None:
     root = tf.Module()
     root.tables = list({id(v): v for function in functions.values() for v in function.variables}.values())
     try:
-        tf.saved_model.save(root, str(folder), functions)
+        tf.saved_model.save(
+            root, str(folder), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        )
         (folder / EXTRAS).mkdir()
         warm_up.write_requests(run, folder)
     except tf.errors.OpError as error:

@@ -13,8 +13,8 @@ FILE = Path(EXTRAS, "tf_serving_warmup_requests")
 
 
 def write_requests(run: Run, version: Path) -> None:
-    """One request about a training fact for each signature that takes traffic."""
-    subject, relation, object = run.graph.facts[0].tolist()
+    """One request, about a training fact if there is any, for each signature that takes traffic."""
+    subject, relation, object = run.graph.facts[0].tolist() if len(run.graph) else (0, 0, 0)
     ids = run.entities["id"]
     values = {"subject": ids[subject], "relation": run.relations["id"][relation], "object": ids[object]}
     values |= {"entity": ids[subject], "name": run.entities["name"][subject]}

@@ -1,6 +1,7 @@
 """What a fit may learn from. Test facts are not in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,11 +16,20 @@ class TrainingData:
     graph: Graph  # the training facts
     valid: np.ndarray  # `[n, 3]` facts that only choose settings, such as when to stop
     text: Text
-    documents: TextTables | None = None  # None if no passage mentions anything
+    dataset: Dataset | None = None  # where the documents are
 
     @classmethod
     def of(cls, dataset: Dataset) -> "TrainingData":
         graph = Graph(dataset.triples("train"), dataset.summary["entities"], dataset.summary["relations"])
-        documents = TextTables.of(dataset)
-        has_mentions = not documents.mentions.is_empty()
-        return cls(graph, dataset.triples("valid"), Text.of(dataset), documents if has_mentions else None)
+        return cls(graph, dataset.triples("valid"), Text.of(dataset), dataset)
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether any passage mentions anything."""
+        return self.dataset is not None and not self.dataset.scan("mentions").head(1).collect().is_empty()
+
+    @cached_property
+    def documents(self) -> TextTables:
+        """They are loaded only for the reader."""
+        assert self.dataset
+        return TextTables.of(self.dataset)

@@ -22,7 +22,8 @@ from kbzoo.src.zoo.training.trainer import Objective, Trainer
 
 LAST_STRETCH = 0.75  # the share of the schedule after which the hidden fold joins the batches
 AFRESH_FACTS = 130_000  # Embeddings for a fold get as many epochs as show them this many facts,
-AFRESH_EPOCHS = (4, 18)  # but within these bounds.
+AFRESH_EPOCHS = (4, 12)  # but within these bounds.
+WORTH_COMPILING = 3000  # facts. For fewer, XLA takes longer than it saves.
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
 
@@ -57,7 +58,9 @@ class EmbeddingFit:
             optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.graph)))
             optimizer.build(self.model.trainable_weights)
         self.model.scorer.fill_tables(prepared.arrays)
-        self.trainer = Trainer(self.model, self._objective(), devices.strategy)
+        self.trainer = Trainer(
+            self.model, self._objective(), devices.strategy, len(data.graph) > WORTH_COMPILING
+        )
         self.trainer.compile(optimizer, jit_compile=False)
 
         self.result = build_model(settings, self.sizes)

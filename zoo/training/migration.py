@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kbzoo.src.ingest import storage
-from kbzoo.src.ingest.text.pipeline import cache_folder
+from kbzoo.src.ingest.cache import cache_folder
 from kbzoo.src.zoo.run import VERSION, Run, write_pipeline
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices

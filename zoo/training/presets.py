@@ -54,7 +54,7 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
 
 def _encoder(data: TrainingData, settings: Settings, asked: str | None) -> str:
     """The one that was asked for, or else the default one, unless a large graph says much more than its text."""
-    if data.documents is None or not (settings.evidence and settings.text_evidence):
+    if not (data.has_documents and settings.evidence and settings.text_evidence):
         if asked not in (None, "none"):
             raise KbzooError("an encoder needs documents that mention entities, and a fit with text evidence")
         return "none"

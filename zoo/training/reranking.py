@@ -12,10 +12,10 @@ import polars as pl
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.zoo.extraction.extractor import RelationExtractor, from_reader
 from kbzoo.src.zoo.extraction.path_reader import PathReader
-from kbzoo.src.zoo.graph import Graph, as_array
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking import calibrator
-from kbzoo.src.zoo.ranking.examples import choose_boost, proposals, shortlists
+from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, choose_boost, proposals, shortlists
 from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
@@ -49,9 +49,8 @@ class PipelineFit:
         )
         self.boost: float | None = None
         self.record: dict[str, Any] = {"evidence": None}
-        self._lists: list[Any] = []
-        self._proposals: list[Examples] = []
-        self._stated: list[np.ndarray] = []
+        self._lists: list[Shortlists] = []
+        self._proposals: list[Proposals] = []
         self._hidden_share = 0.0
         self._hidden_count = 0
         self._read: pl.DataFrame | None = None
@@ -59,7 +58,7 @@ class PipelineFit:
     def read(self, encoder: TextEncoder) -> None:
         """Fit the reader. It never judges a pair whose facts it learned from, so one fit serves every fold."""
         documents, graph = self.data.documents, self.data.graph
-        assert self.extractor and documents
+        assert self.extractor
         log.info(
             "Reading %s sentences with %s",
             f"{len(documents.sentences):,}",
@@ -97,10 +96,7 @@ class PipelineFit:
             statements, work = self.observations.statements, effort(self.settings)
             # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
             self._lists.append(shortlists(featurizer, hidden.indexed(), work if self._read is None else 0))
-            examples, facts = proposals(featurizer, statements, hidden, work, self.settings.seed)
-            self._proposals.append(examples)
-            stated = visible.facts[:0] if statements is None else as_array(statements.drop_nulls("relation"))
-            self._stated.append(visible.with_facts(stated).contains(facts.reshape(-1, 3)))
+            self._proposals.append(proposals(featurizer, statements, hidden, work, self.settings.seed))
             self._hidden_share = len(hidden) / (len(hidden) + len(visible))
             self._hidden_count += len(hidden)
 
@@ -109,56 +105,53 @@ class PipelineFit:
         graph = self.data.graph
         featurizer = self._featurizer(graph, resume=bool(self._lists))
         # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
-        found = sum(int((examples.label > 0).sum()) for examples in self._proposals)
+        found = sum(int((part.examples.label > 0).sum()) for part in self._proposals)
         trust = 1.0 if self._read is None else min(found / MIN_POSITIVES, 1)
         priors = featurizer.priors | (_priors_for_few_facts(graph) if trust < 1 else {})
         reranker = Reranker(featurizer.names, graph.relation_count, priors)
         pipeline = Pipeline(
             featurizer, reranker, None, self.settings.evidence, *held_out_and_false(self.dataset, graph)
         )
-        if not self._lists:
-            return pipeline
+        return self._fitted(pipeline, trust) if self._lists else pipeline
 
-        groups = [*(lists.examples for lists in self._lists), *self._proposals]
+    def _fitted(self, pipeline: Pipeline, trust: float) -> Pipeline:
+        """Train its reranker on the gathered examples, and add a calibrator."""
+        reranker, seed = pipeline.reranker, self.settings.seed
+        groups = [part.examples for part in self._lists] + [part.examples for part in self._proposals]
         examples = Examples(*map(np.concatenate, zip(*groups, strict=True)))
-        outputs = fit_reranker(reranker, examples, self.settings.seed, effort(self.settings))
-        if trust < 1:
-            reranker.shrink(trust)
-            prior = (np.nan_to_num(examples.features - reranker.mean.numpy()) @ reranker.prior.numpy())[
-                ..., 0
-            ]
-            outputs = trust * outputs + (1 - trust) * (prior + reranker.linear.bias.numpy().mean())
+        outputs = fit_reranker(reranker, examples, seed, effort(self.settings), trust)
         listed = examples.is_shortlist
-        if self.settings.evidence:
-            pipeline = replace(
-                pipeline, reranks=self._reranking_helps(outputs[listed], examples.label[listed])
-            )
-        label = examples.label[~listed].ravel()
-        output, hidden, stated = (
-            outputs[~listed].ravel()[label >= 0],
-            label[label >= 0] > 0,
-            np.concatenate(self._stated)[label >= 0],
-        )
+        reranks = self.settings.evidence and self._reranking_helps(outputs[listed], examples.label[listed])
+
+        cells = ~listed[:, None] & (examples.label >= 0)
+        output, hidden = outputs[cells], examples.label[cells] > 0
         if self._read is not None and trust == 1:
-            cells = ~listed[:, None] & (examples.label >= 0)
             reranker.trees, second = fit_trees(
-                examples.features[cells], hidden, examples.pair[cells] % MEMBERS, self.settings.seed
+                examples.features[cells], hidden, examples.pair[cells] % MEMBERS, seed
             )
             output = (output + second) / 2
-        completeness = calibrator.completeness(output, hidden, stated, self._hidden_share)
+        return replace(pipeline, reranks=reranks, calibrator=self._calibrator(pipeline, output, hidden))
+
+    def _calibrator(
+        self, pipeline: Pipeline, output: np.ndarray, hidden: np.ndarray
+    ) -> calibrator.Calibrator:
+        """Fit one to the proposals' cross-validated `output`, and record what to expect of `discover`."""
+        stated = np.concatenate([part.stated for part in self._proposals])
+        plain = np.concatenate([part.plain for part in self._proposals])
+        completeness = calibrator.completeness(output, hidden, stated, plain, self._hidden_share)
         self.record["completeness"] = completeness
-        on_hidden = calibrator.fit_on_hidden(output, hidden, completeness, self._hidden_share)
-        fitted = self._on_users_negatives(pipeline)
-        if self._read is not None and not fitted:
-            likely = on_hidden(output) >= 0
+        if fitted := self._on_users_negatives(pipeline):
+            return fitted._replace(completeness=completeness)
+        fitted = calibrator.fit_on_hidden(output, hidden, completeness, self._hidden_share)
+        if self._read is not None:
+            odds = fitted(output)
+            likely = odds >= 0
+            chances = 1 / (1 + np.exp(-odds[likely]))
             self.record["discovery"] = {
-                "precision": calibrator.precision(hidden[likely], completeness, self._hidden_share),
+                "precision": float(chances.mean()) if likely.any() else 0.0,
                 "recall": float(hidden[likely].sum() / self._hidden_count),
             }
-        return replace(
-            pipeline,
-            calibrator=fitted or on_hidden,
-        )
+        return fitted
 
     def _reranking_helps(self, outputs: np.ndarray, label: np.ndarray) -> bool:
         """Compare the hidden facts' MRR in the reranker's order and in the embeddings'."""

@@ -112,7 +112,7 @@ class Stages:
         if self.encoder and not partial:
             fit.read(self.encoder)
         inherited = None
-        if self.earlier and not partial:
+        if self.earlier and not partial and warm_start.may_inherit(self.earlier, settings):
             inherited = warm_start.inherited_pipeline(self.earlier, fit.finish(), self.dataset)
         if self.folds and not (inherited or partial):
             fit.learn_from(self._hidden_in_turn())

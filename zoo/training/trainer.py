@@ -30,13 +30,17 @@ class Trainer(keras.Model):
     """Fits a `KnowledgeModel` on `Batches`. A step reads and writes only the rows that its batch names."""
 
     def __init__(
-        self, model: KnowledgeModel, objective: Objective, strategy: tf.distribute.Strategy | None = None
+        self,
+        model: KnowledgeModel,
+        objective: Objective,
+        strategy: tf.distribute.Strategy | None = None,
+        compiles: bool = True,
     ) -> None:
         super().__init__()
         self.strategy = strategy or tf.distribute.get_strategy()
         self.model, self.objective = model, objective
         self.differentiate = tf.function(
-            self._differentiate, jit_compile=model.scorer.fixed_shapes, autograph=False
+            self._differentiate, jit_compile=compiles and model.scorer.fixed_shapes, autograph=False
         )
         self.train_function: Any = None
         self.built = True

@@ -15,6 +15,7 @@ from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.settings import Settings
 
 SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
 
@@ -63,11 +64,17 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
     return Dataset(folder)
 
 
+def may_inherit(earlier: Run, settings: Settings) -> bool:
+    """Whether `earlier` has a fitted reranker, for the kinds of evidence that `settings` ask for."""
+    kinds = ("evidence", "text_evidence", "graph_evidence", "encoder")
+    is_alike = all(getattr(earlier.settings, name) == getattr(settings, name) for name in kinds)
+    return is_alike and earlier.pipeline.calibrator is not None
+
+
 def inherited_pipeline(earlier: Run, unfitted: Pipeline, dataset: Dataset) -> Pipeline | None:
     """`unfitted` with the reranker and the calibrator of `earlier`, if that has fitted them on the same features."""
     old, reranker = earlier.pipeline, unfitted.reranker
-    same_features = old.reranker.feature_names == reranker.feature_names
-    if not (same_features and earlier.settings.evidence == unfitted.reranks and old.calibrator):
+    if old.reranker.feature_names != reranker.feature_names:
         return None
     reranker.take_from(old.reranker, rows_in(dataset.column("relations", "id"), earlier.relations["id"]))
     unfitted.featurizer.boost = old.featurizer.boost

@@ -121,7 +121,7 @@ def test_a_damaged_cache_is_passed_over(read, tmp_path, caplog):
     expected = contents(read(MANY[:2]))
     next((tmp_path / "cache").rglob("*.sqlite")).write_bytes(b"damaged" * 1000)
     assert contents(read(MANY[:2])) == expected
-    assert "parse cache" in caplog.text
+    assert "without the cache" in caplog.text
 
 
 def test_ner_adds_entities_without_dates_and_keeps_namesakes_apart(read):

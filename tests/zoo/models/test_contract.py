@@ -70,6 +70,35 @@ def test_it_round_trips_through_its_config_and_a_keras_file(run, tmp_path):
             np.testing.assert_array_equal(copy.encoder(np.array([[2, 3]])), model.encoder(np.array([[2, 3]])))
 
 
+@pytest.mark.parametrize(
+    "model", [pytest.param(m, marks=() if m == "cake" else pytest.mark.slow) for m in MODELS]
+)
+def test_its_step_compiles_and_gives_the_same_weights(model, toy, tmp_path, monkeypatch):
+    settings = {
+        "model": model,
+        "dimension": 16,
+        "epochs": 3,
+        "contexts": 3,
+        "export": False,
+        "evidence": False,
+    }
+    plain = kbzoo.fit(toy, out=tmp_path / "plain", **settings)
+    monkeypatch.setattr("kbzoo.src.zoo.training.embeddings.WORTH_COMPILING", 0)
+    compiled = kbzoo.fit(toy, out=tmp_path / "compiled", **settings)
+    facts = plain.graph.facts
+    np.testing.assert_allclose(compiled.model(facts), plain.model(facts), atol=0.02)
+
+
+# These two have between them every kind of table, and both a product and a distance.
+EXPORTED = [("cake", "conv", "tuned"), ("f+e+distmult", "conv", "paper")]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [pytest.param(case, marks=() if case in EXPORTED else pytest.mark.slow) for case in CASES],
+    ids="-".join,
+    indirect=True,
+)
 def test_its_export_gives_its_scores(run, tmp_path):
     folder = kbzoo.export(run, to=tmp_path, top=16, keep_known=True)
     expected = kbzoo.score(run, pl.DataFrame(FACTS, ["subject", "relation", "object"], orient="row"))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 
 import kbzoo
 from kbzoo.src.zoo.evaluation.ranks import Ranker
@@ -151,11 +152,20 @@ def test_the_calibrator_recovers_the_chance_of_truth_from_which_facts_were_hidde
     in_kb = true & (rng.random(len(odds)) < completeness)
     hidden = in_kb & (rng.random(len(odds)) < 0.2)
     candidate = hidden | ~in_kb
-    output, hidden = odds[candidate] / 2 - 3, hidden[candidate]
-    estimate = calibrator.completeness(output, hidden, np.ones(len(output), bool), 0.2)
-    assert estimate == pytest.approx(completeness, abs=0.03)
     # Among the candidates that the KB lacks, true ones are rarer by the share that it holds.
+    chance = expit(odds[candidate] + np.log(1 - completeness))
+    output, hidden = np.log(chance) - 3, hidden[candidate]  # what a perfect reranker would give
+    stated = np.ones(len(output), bool)
+    estimate = calibrator.completeness(output, hidden, stated, ~stated, 0.2)
+    assert estimate == pytest.approx(completeness, abs=0.03)
     fitted = calibrator.fit_on_hidden(output, hidden, estimate, 0.2)
-    assert fitted(np.array([-3.0, -2.0])) == pytest.approx(
-        np.array([0, 2]) + np.log(1 - completeness), abs=0.3
-    )
+    chances = np.array([0.02, 0.1, 0.3, 0.5])
+    assert expit(fitted(np.log(chances) - 3)) == pytest.approx(chances, abs=0.1)
+
+
+def test_completeness_lies_between_that_of_the_best_candidates_and_that_of_the_plainest_statements():
+    # A fifth of the KB is hidden. It lacks 800 of the best candidates and 1,800 of the plain, for each 1,000 it has.
+    hidden = np.concatenate([np.arange(4000) % 5 == 0, np.arange(2000) % 10 == 0])
+    place = np.arange(len(hidden))
+    estimate = calibrator.completeness(-place, hidden, place >= 0, place >= 4000, 0.2)
+    assert estimate == pytest.approx((1000 / 1800 + 1000 / 2800) / 2, abs=0.01)

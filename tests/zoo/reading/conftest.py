@@ -9,12 +9,21 @@ import pytest
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from kbzoo.src.zoo.reading import stance
 from kbzoo.src.zoo.reading.encoder import TextEncoder
 from kbzoo.src.zoo.reading.text_tables import TextTables
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "was", "born", "in", "died", "visited", "not", "never", "oslo"]
 CHARACTERS = string.ascii_lowercase + string.digits
 VOCABULARY = [*WORDS, *CHARACTERS, *string.punctuation, *(f"##{x}" for x in CHARACTERS)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_stance_training():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stance, "GENERATED", 30)
+        patch.setattr(stance, "STEPS", 3)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -85,14 +85,14 @@ def test_the_cache_follows_the_umask_and_drops_what_went_unused(tiny_encoder, tm
     with sqlite3.connect(file) as database:
         database.execute("UPDATE uses SET day = 0")
     tiny_encoder.states(windows(tiny_encoder, "old", "new"), LAYERS)
-    assert database.execute("SELECT count(*) FROM states").fetchone() == (2,)
+    assert database.execute("SELECT count(*) FROM blobs").fetchone() == (2,)
 
 
 def test_a_damaged_cache_costs_one_warning(tiny_encoder, tmp_path, monkeypatch, caplog):
     given = windows(tiny_encoder, "Ada was born")
     expected = tiny_encoder.states(given, LAYERS)
     monkeypatch.setenv("KBZOO_CACHE", str(tmp_path))
-    (tmp_path / "states-1.sqlite").write_text("no database" * 100)
+    (tmp_path / "states.sqlite").write_text("no database" * 100)
     np.testing.assert_array_equal(tiny_encoder.states(given, LAYERS), expected)
     assert caplog.text.count("can be deleted") == 1
 

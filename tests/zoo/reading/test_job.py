@@ -9,7 +9,6 @@ import pytest
 
 import kbzoo
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.reading import stance
 from kbzoo.src.zoo.training.folds import posing
 
 SLOTS = ["subject", "relation", "object"]
@@ -47,14 +46,6 @@ def write_corpus(folder, facts):
     if facts:
         (folder / "kb.tsv").write_text("".join("\t".join(fact) + "\n" for fact in sorted(facts)))
     return folder
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_stance_training():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stance, "GENERATED", 30)
-        patch.setattr(stance, "STEPS", 3)
-        yield
 
 
 @pytest.fixture(scope="module")

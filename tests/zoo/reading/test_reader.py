@@ -7,10 +7,10 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.reading import fine_tuning, fit, plan, stance
+from kbzoo.src.zoo.reading import fine_tuning, fit, plan
 from kbzoo.src.zoo.reading.fit import fit_reader
 from kbzoo.src.zoo.reading.plan import make_plan
-from kbzoo.src.zoo.reading.reader import STATEMENTS, Reader
+from kbzoo.src.zoo.reading.reader import READINGS, Reader
 from kbzoo.src.zoo.reading.training import TAIL, Targets, bag_loss
 
 NAMES = [["born in"], ["died in"]]
@@ -37,14 +37,6 @@ def confidences(text, statements):
 
 def sure(text, statements):
     return {fact for fact, confidence in confidences(text, statements).items() if confidence > 0.5}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_stance_training():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stance, "GENERATED", 30)
-        patch.setattr(stance, "STEPS", 3)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +66,7 @@ def test_the_facts_that_the_kb_lacks_are_read_in_either_order_and_unnamed(world,
 
 def test_statements_point_at_their_mentions(world, fitted):
     _, statements = fitted
-    assert dict(statements.schema) == STATEMENTS
+    assert dict(statements.schema) == READINGS
     for row in statements.iter_rows(named=True):
         for end in ("subject", "object"):
             entity, start = world.text.entity_ids[row[end]], row[f"{end}_start"]

@@ -49,7 +49,7 @@ def test_a_version_is_the_next_number(tiny_run, tmp_path):
 
 
 def test_a_failed_export_leaves_no_version(tiny_run, tmp_path, monkeypatch):
-    def fill_the_disk(root, folder, signatures):
+    def fill_the_disk(root, folder, *_):
         Path(folder, "saved_model.pb").touch()
         raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
 

@@ -17,6 +17,7 @@ import kbzoo
 
 CLI = Path(__file__).parents[3] / "cli.py"
 SETTINGS = {"evidence": False, "epochs": 60, "dimension": 32, "patience": 99}
+THREADS = {"TF_NUM_INTEROP_THREADS": "4"}  # Devices and workers wait for each other, each in a thread.
 OPTIONS = [
     "--no-export",
     *(part for name, value in SETTINGS.items() for part in ("--set", f"{name}={value}")),
@@ -30,7 +31,7 @@ def start(clubs_dataset):
     def start(folder, *options, program=(CLI,), **environment):
         command = [sys.executable, *program, "fit", clubs_dataset.folder, "--out", "run", *options]
         process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | environment, stderr=subprocess.PIPE, text=True
+            command, cwd=folder, env=os.environ | THREADS | environment, stderr=subprocess.PIPE, text=True
         )
         processes.append(process)
         return process
@@ -94,6 +95,7 @@ def test_a_full_disk_gives_one_message_and_keeps_what_existed(
     assert not list(tmp_path.glob("models/[0-9]*"))
 
 
+@pytest.mark.slow
 def test_a_killed_export_leaves_no_version_and_the_next_one_clears_up(uninterrupted, tmp_path):
     with subprocess.Popen([sys.executable, CLI, "export", uninterrupted.folder, "--to", tmp_path]) as process:
         while process.poll() is None and not list(tmp_path.glob(".*/work/variables")):
@@ -109,8 +111,9 @@ import sys; sys.path.insert(0, {str(CLI.parent)!r})
 import cli, kbzoo, keras, numpy as np, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-import kbzoo.src.zoo.models.optimizer
-kbzoo.src.zoo.models.optimizer.WORTH_COMPILING = 0  # as for a large graph
+from kbzoo.src.zoo.models import optimizer
+from kbzoo.src.zoo.training import embeddings
+optimizer.WORTH_COMPILING = embeddings.WORTH_COMPILING = 0  # as for a large graph
 
 class SameOnBoth(keras.callbacks.Callback):
     def on_train_end(self, logs=None):

@@ -5,22 +5,23 @@ import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
-from kbzoo.src.zoo.extraction.statements import DENIES, HEDGES, STATED, STATES
+from kbzoo.src.ingest.text.stance import DENIES, HEDGES, STATES
+from kbzoo.src.zoo.extraction.statements import STATED
 from kbzoo.src.zoo.graph import Facts, Graph, as_array, as_frame
-from kbzoo.src.zoo.keyset import Groups, KeySet, Lookup, constant, key, read
+from kbzoo.src.zoo.keyset import Groups, PairIndex, constant, key, pair_arrays, read
+from kbzoo.src.zoo.ranking.features.floors import entity_floors, passage_floors
 from kbzoo.src.zoo.ranking.features.source import (
     Arrays,
     Columns,
     FeatureSource,
     Observations,
     Suggestions,
-    floats,
 )
-from kbzoo.src.zoo.reading.reader import FLOOR
+from kbzoo.src.zoo.reading.instances import FLOOR
 
 SUGGESTED = 32  # answers to one query
 SMOOTHING = 3.0  # statements with the overall precision that are added to each group's
-FLOOR_POWER = 4  # A floor is the precision to this power, so that only a high one counts.
+SUREST = 0.9  # The reader alone never makes a fact more probable than this.
 _PAIR = ["subject", "object"]
 _OF_FACT = (
     *(
@@ -53,9 +54,10 @@ class Reading(FeatureSource):
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
-        self.pairs = KeySet.of(arrays["pair_keys"])
-        self.of_fact = Lookup(arrays["fact_keys"], arrays["of_fact"])
-        self.floors = Lookup(arrays["fact_keys"], arrays["floors"])
+        self.pairs = PairIndex(arrays)
+        self.of_fact = constant(arrays["of_fact"])
+        self.floors = constant(arrays["floors"])
+        self.ones = constant(np.ones(len(arrays["pair_keys"]), np.float32))
         self.queries = Groups(arrays["query_keys"])
         self.answers, self.strengths = constant(arrays["answers"]), constant(arrays["strengths"])
 
@@ -63,34 +65,31 @@ class Reading(FeatureSource):
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         if observations.statements is None or observations.settings.encoder == "none":
             return None
-        facts = _with_rivals(_by_fact(observations.statements.filter("by_reader")))
+        statements = observations.statements.filter("by_reader")
+        facts = _with_rivals(_by_fact(statements))
         facts = _with_precisions(facts, graph, observations.types).sort(*_PAIR, "relation")
-        pairs, pair = np.unique(key(*facts.select(_PAIR).to_numpy().T), return_inverse=True)
         answers = as_frame(graph.with_facts(as_array(facts)).queries())
         answers = answers.with_columns(strength=np.tile(facts["stated"], 2))
         answers = answers.sort("subject", "relation", -pl.col("strength"), "object")
+        floors = entity_floors(facts, graph), passage_floors(facts, statements, graph)
         return {
-            "pair_keys": pairs,
-            "fact_keys": key(pair, facts["relation"].to_numpy()),
+            **pair_arrays(facts.select(_PAIR).unique(maintain_order=True), facts),
             "of_fact": facts.select(_OF_FACT).cast(pl.Float32).to_numpy().reshape(-1, len(_OF_FACT)),
-            "floors": _floors(facts, graph),
+            "floors": np.stack(floors, axis=1, dtype=np.float32),
             "query_keys": key(answers["subject"].to_numpy(), answers["relation"].to_numpy()),
             "answers": answers["object"].to_numpy(),
             "strengths": answers["strength"].cast(pl.Float32).to_numpy(),
         }
 
     def features(self, facts: Facts) -> Columns:
-        size = tf.size(facts.subject)
-        found, pair = self.pairs.find(key(facts.subject, facts.object))
-        of_fact = self.of_fact(key(pair, tf.gather(facts.relation, found)))
-        columns = tf.concat([of_fact, floats(tf.ones_like(found))], axis=1)
-        names = (*_OF_FACT, "anything stated")
-        return {names: tf.scatter_nd(found[:, None], columns, [size, len(names)])}
+        return {
+            _OF_FACT: self.pairs.of_facts(self.of_fact, *facts),
+            "anything stated": self.pairs.of_pairs(self.ones, facts.subject, facts.object),
+        }
 
-    def least_probability(self, facts: Facts) -> tf.Tensor:
-        found, pair = self.pairs.find(key(facts.subject, facts.object))
-        floors = self.floors(key(pair, tf.gather(facts.relation, found)))
-        return tf.scatter_nd(found[:, None], floors, tf.shape(facts.subject))
+    def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor:
+        by_entity, by_passage = tf.unstack(self.pairs.of_facts(self.floors, *facts), 2, axis=1)
+        return tf.maximum(by_entity, tf.minimum(by_passage / completeness, SUREST))
 
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
         query, rows = self.queries.rows(key(entity, relation), SUGGESTED)
@@ -163,28 +162,4 @@ def _with_precisions(facts: pl.DataFrame, graph: Graph, types: pl.Series) -> pl.
         .log()
         .alias(f"precision for the {name}")
         for name, by in groups.items()
-    )
-
-
-def _floors(facts: pl.DataFrame, graph: Graph) -> np.ndarray:
-    """The least probability of each fact that has an entity without facts, and whose subject has no such answer.
-
-    Folds hide facts at random, but a real KB often lacks all of an entity's. The reranker would take that for a
-    sign that the statements are wrong. So they get credit for how often equally confident statements of their
-    relation are in the KB where it does know both entities.
-    """
-    degrees = np.append(graph.degrees, 0)
-    ends = np.minimum(facts.select(_PAIR).to_numpy(), graph.entity_count)
-    facts = facts.with_columns(degree=degrees[ends].min(axis=1))
-    known, linear = pl.col("known"), pl.col("stated, linear")
-    is_covered = pl.col("degree") > known  # Both entities have some other fact.
-    alike = "relation", (4 * linear).floor()
-    precision = (known & is_covered).sum().over(alike) / (is_covered.sum().over(alike) + 1)
-    answered = as_frame(graph.facts).select("subject", "relation", answered=True).unique()
-    facts = facts.join(answered, ["subject", "relation"], "left", maintain_order="left")
-    applies = ~is_covered & pl.col("answered").is_null() & (linear >= STATED)
-    return (
-        facts.select((applies * linear * pl.col("link").exp() * precision**FLOOR_POWER).cast(pl.Float32))
-        .to_series()
-        .to_numpy()
     )

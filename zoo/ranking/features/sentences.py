@@ -5,10 +5,11 @@ import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
-from kbzoo.src.zoo.extraction.statements import HEDGES, STATES, kinds
+from kbzoo.src.ingest.text.stance import HEDGES, STATES
+from kbzoo.src.zoo.extraction.statements import kinds
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Facts, Graph, as_frame
-from kbzoo.src.zoo.keyset import KeySet, Lookup, constant, key, read
+from kbzoo.src.zoo.keyset import Lookup, PairIndex, constant, key, pair_arrays
 from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
 
 SMOOTHING = 2.0  # pairs without the relation that are added to each entity's count
@@ -25,9 +26,9 @@ class Sentences(FeatureSource):
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
-        self.pairs = KeySet.of(arrays["pair_keys"])
+        self.pairs = PairIndex(arrays)
         self.of_pair = constant(arrays["of_pair"])
-        self.of_fact = Lookup(arrays["fact_keys"], arrays["of_fact"])
+        self.of_fact = constant(arrays["of_fact"])
         self.of_entity = Lookup(arrays["entity_keys"], arrays["of_entity"])
 
     @classmethod
@@ -48,10 +49,7 @@ class Sentences(FeatureSource):
         }
 
     def features(self, facts: Facts) -> Columns:
-        size = tf.size(facts.subject)
-        found, pair = self.pairs.find(key(facts.subject, facts.object))
-        of_pair = tf.scatter_nd(found[:, None], tf.gather(read(self.of_pair), pair), [size, len(_OF_PAIR)])
-        of_fact = self.of_fact(key(pair, tf.gather(facts.relation, found)))
+        of_pair = self.pairs.of_pairs(self.of_pair, facts.subject, facts.object)
         shares = floats(
             self.of_entity(key(facts.object, facts.relation)),
             self.of_entity(key(facts.subject, self.graph.inverse(facts.relation))),
@@ -59,7 +57,7 @@ class Sentences(FeatureSource):
         together = tf.sign(of_pair[:, :1] + of_pair[:, 1:2])
         return {
             _OF_PAIR: of_pair,
-            _OF_FACT: tf.scatter_nd(found[:, None], of_fact, [size, len(_OF_FACT)]),
+            _OF_FACT: self.pairs.of_facts(self.of_fact, *facts),
             ("object answers its mentions", "subject answers its mentions"): shares * together,
             ("object answers other mentions", "subject answers other mentions"): shares * (1 - together),
         }
@@ -76,12 +74,11 @@ def _pair_arrays(text: Text, statements: pl.DataFrame, relation_count: int) -> A
         value.log1p().alias(name) for value, name in zip(values, _OF_PAIR, strict=True)
     )
     pairs = pairs.join(statements.select(_PAIR).unique(), _PAIR, "full", coalesce=True)
-    pairs = pairs.fill_null(0).sort(_PAIR).with_row_index("pair")
-    facts = _by_fact(statements, relation_count).join(pairs, on=_PAIR).sort("pair", "relation")
+    pairs = pairs.fill_null(0).sort(_PAIR)
+    facts = _by_fact(statements, relation_count).sort(*_PAIR, "relation")
     return {
-        "pair_keys": key(pairs["subject"].to_numpy(), pairs["object"].to_numpy()),
+        **pair_arrays(pairs, facts),
         "of_pair": pairs.select(_OF_PAIR).cast(pl.Float32).to_numpy().reshape(-1, len(_OF_PAIR)),
-        "fact_keys": key(facts["pair"].to_numpy(), facts["relation"].to_numpy()),
         "of_fact": facts.select(_OF_FACT).cast(pl.Float32).to_numpy().reshape(-1, len(_OF_FACT)),
     }
 

@@ -67,7 +67,7 @@ class FeatureSource:
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
         return None
 
-    def least_probability(self, facts: Facts) -> tf.Tensor | None:
+    def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor | None:
         """A floor under each fact's probability, for missing facts that are unlike the hidden ones."""
         return None
 
