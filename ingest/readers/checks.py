@@ -1,5 +1,7 @@
 """Checks of a reading against the data. Each stops the command where the table may mean something else."""
 
+import re
+
 from kbzoo.src.ingest.readers.columns import RELATION, heading_key
 from kbzoo.src.ingest.readers.layout import Layout
 
@@ -18,9 +20,10 @@ def check_first_row(layout: Layout) -> None:
     kinds = rows.to_series().str.extract(r"^([^\d/:]*[\d/:]|[a-zA-Z]$)").str.replace(r"\d|^.$", "0")
     is_data = is_shared or (kinds[0] is not None and kinds[0] in kinds[1:])
     recurring = rest["relation"].is_duplicated().sum() if "relation" in rest else 0
-    # Headings seldom mix capitals and lower case as "Oslo in Norway" does, which decides on little evidence.
+    # Headings seldom mix capitals and lower case as "Oslo in Norway" and "kinase A" do, which settles a short table.
     is_unsure = rows.height < _FEW_ROWS and recurring < max(rest.height, 4)
-    is_mixed = is_unsure and len({value[0].isupper() for value in first}) > 1
+    has_letter = any(re.fullmatch(r"[a-z].* [A-Z]", value) for value in first)
+    is_mixed = is_unsure and (has_letter or len({value[0].isupper() for value in first}) > 1)
     marks = [r"^\p{Lu}", r"\d"][: rest.height]  # a digit tells nothing between two rows
     is_odd = any(column.str.contains(mark).is_unique()[0] for column in rows for mark in marks)
     is_odd |= 2 * recurring > rest.height

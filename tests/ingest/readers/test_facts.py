@@ -233,6 +233,11 @@ def test_an_export_reads_without_an_option(read, name):
     assert read(EXPORTS[name], "kb.csv") == CITIES
 
 
+def test_a_name_that_ends_in_a_capital_letter_is_no_heading(read):
+    facts = [("mint", "lacks", "vitamin D"), ("Ada", "eats", "Brie")]
+    assert read("".join(",".join(fact) + "\n" for fact in facts), "kb.csv") == facts
+
+
 AMBIGUOUS = [
     (cities("place,lies,land"), "unlike the others", "header=yes"),
     (cities("City,Lies,Target"), "unlike the others", "header=yes"),
