@@ -16,7 +16,7 @@ from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
 
 BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 CANDIDATES_PER_FACT = 40
-MAX_CANDIDATES = 60_000
+MAX_CANDIDATES, MIN_WITH_READER = 60_000, 5000
 PLAIN = 0.9  # the confidence from which the reader is sure
 DISCOVERY_EFFORT = 0.2  # the share of the work of `discover` that goes into finding them
 
@@ -87,6 +87,8 @@ def proposals(
     rng = np.random.default_rng(seed)
     graph = featurizer.graph
     count = int(min(CANDIDATES_PER_FACT * len(hidden), effort * MAX_CANDIDATES))
+    if statements is not None:  # However few the facts, the calibrator must also see weak statements.
+        count = max(count, min(int(statements["by_reader"].sum()) // 8, MIN_WITH_READER))
     found = candidates(featurizer, statements, count, effort=effort * DISCOVERY_EFFORT)
     # Nonsense is among neither those nor the shortlists, and must not come out as probable.
     nonsense = np.repeat(hidden.facts[: count // 30 + 1], 3, axis=0)

@@ -33,7 +33,7 @@ def with_coverage(rows: pl.DataFrame, groups: Sequence[str]) -> pl.DataFrame:
     uncovered = np.append(1.0, np.zeros(passage.max(initial=0)))
     share = START
     for _ in range(ROUNDS):
-        weight, rate = 1 - uncovered[passage], np.full(len(rows), 0.01)
+        weight, rate = 1 - uncovered[passage], np.full(len(rows), (known.sum() + 1) / (len(rows) + 2))
         for group in levels:
             hits, total = (np.bincount(group, values)[group] for values in (weight * known, weight))
             rate = (hits + SMOOTHING * rate) / (total + SMOOTHING)

@@ -170,7 +170,10 @@ def _reading(run: Run, read: Documents, statements: pl.DataFrame) -> Pipeline:
     statements = pl.concat([stored, statements], how="vertical_relaxed")
     types = entity_types(run.dataset, run.graph)
     types = types.extend_constant("", len(read.entities) - len(types))
-    observations = Observations(run.settings, run.entities, types, text, statements)
+    mentions = pl.concat(
+        table.select("entity", "type") for table in (run.dataset.table("mentions"), read.tables.mentions)
+    )
+    observations = Observations(run.settings, run.entities, types, text, statements, mentions)
     sources = {
         name: type(source)(run.graph, source.fit(run.graph, observations) or {})
         if source.knows_new_entities

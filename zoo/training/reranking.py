@@ -75,6 +75,7 @@ class PipelineFit:
             seconds=reading_seconds(self.settings),
         )
         self._read = from_reader(read, documents.sentences)
+        self.observations = replace(self.observations, mentions=documents.mentions)
 
     def _featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
         if self.extractor:
@@ -187,9 +188,14 @@ class PipelineFit:
 
 
 def _priors_for_few_facts(graph: Graph) -> dict[str, float]:
-    """What more facts would teach: a doubtful link counts against a fact, and so may a new name."""
+    """What more facts would teach: a doubtful link or an odd label counts against a fact, and so may a new name."""
     new = float(np.log(graph.unlisted_share))
-    return {"reader: link": 2.0, "domains: subject is new": new, "domains: object is new": new}
+    return {
+        "reader: link": 2.0,
+        "reader: labels fit": 1.0,
+        "domains: subject is new": new,
+        "domains: object is new": new,
+    }
 
 
 def reading_seconds(settings: Settings) -> float | None:

@@ -21,6 +21,7 @@ from kbzoo.src.zoo.reading.instances import FLOOR
 
 SUGGESTED = 32  # answers to one query
 SMOOTHING = 3.0  # statements with the overall precision that are added to each group's
+UNSEEN = 0.3  # facts that are added to the count of each NER label
 SUREST = 0.9  # The reader alone never makes a fact more probable than this.
 _PAIR = ["subject", "object"]
 _OF_FACT = (
@@ -43,6 +44,7 @@ _OF_FACT = (
         "precision for the subject",
         "precision for the object",
     ),
+    "labels fit",
 )
 
 
@@ -67,7 +69,9 @@ class Reading(FeatureSource):
             return None
         statements = observations.statements.filter("by_reader")
         facts = _with_rivals(_by_fact(statements))
-        facts = _with_precisions(facts, graph, observations.types).sort(*_PAIR, "relation")
+        facts = _with_precisions(facts, graph, observations.types)
+        assert observations.mentions is not None
+        facts = _with_label_fit(facts, graph, observations.mentions).sort(*_PAIR, "relation")
         answers = as_frame(graph.with_facts(as_array(facts)).queries())
         answers = answers.with_columns(strength=np.tile(facts["stated"], 2))
         answers = answers.sort("subject", "relation", -pl.col("strength"), "object")
@@ -163,3 +167,18 @@ def _with_precisions(facts: pl.DataFrame, graph: Graph, types: pl.Series) -> pl.
         .alias(f"precision for the {name}")
         for name, by in groups.items()
     )
+
+
+def _with_label_fit(facts: pl.DataFrame, graph: Graph, mentions: pl.DataFrame) -> pl.DataFrame:
+    """How usual the NER labels of each fact's ends are among its relation's facts, as a logarithm."""
+    labels = mentions.drop_nulls("type").group_by("entity").agg(pl.col("type").mode().sort().first())
+    size, fit = np.bincount(graph.facts[:, 1], minlength=graph.relation_count), np.zeros(len(facts))
+    for end in _PAIR:
+        known, asked = (
+            rows.select("relation", entity=end).join(labels, "entity", "left", maintain_order="left")
+            for rows in (as_frame(graph.facts), facts)
+        )
+        counts = known.group_by("relation", "type").len()
+        alike = asked.join(counts, ["relation", "type"], "left", nulls_equal=True, maintain_order="left")
+        fit += np.log((alike["len"].fill_null(0).to_numpy() + UNSEEN) / (size[facts["relation"]] + UNSEEN))
+    return facts.with_columns(pl.Series("labels fit", fit))

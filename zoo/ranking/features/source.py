@@ -29,6 +29,7 @@ class Observations:
     types: pl.Series
     text: Text | None = None
     statements: pl.DataFrame | None = None
+    mentions: pl.DataFrame | None = None  # each one's `entity` and NER `type`, if there is a reader
     # A fit asks each source about several graphs. This keeps what does not depend on the graph.
     memo: dict[str, Any] = field(default_factory=dict)
 
