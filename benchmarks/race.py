@@ -32,10 +32,10 @@ print(time.perf_counter() - started)
 _RANK = """
 import sys, time, kbzoo
 kbzoo.evaluate
-from kbzoo.src.zoo.evaluation.ranks import Ranker, rank_metrics
+from kbzoo.src.zoo.evaluation.ranks import Ranker
 started, run = time.perf_counter(), kbzoo.open_run(sys.argv[1])
 ranker = Ranker(run.model.score, run.given)
-rank_metrics(ranker(run.given.with_facts(run.dataset.triples("test")).queries()))
+(1 / ranker(run.given.with_facts(run.dataset.triples("test")).queries())).mean()
 print(time.perf_counter() - started)
 """
 Curve = list[tuple[float, float]]  # seconds, validation MRR

@@ -152,9 +152,10 @@ def _listed_relations(inputs: Inputs) -> list[str]:
 
 
 def _entity_ids(given: parts.GivenFacts, inputs: Inputs) -> pl.Series:
-    """The entities of the facts, and all that have a name and are not relations."""
+    """The entities of the facts, and all that have a name or a description and are not relations."""
     ids = given.entities
     listed = inputs.values_of("name", "names")
+    described = inputs.values_of("description", "names").select("id")
     if listed.height and ids.len() and not listed["id"].is_in(ids.implode()).any():
         example = f"they have ids such as {listed['id'][0]!r}, and the facts such as {ids[0]!r}"
         if listed["name"].is_in(ids.implode()).any():
@@ -164,7 +165,7 @@ def _entity_ids(given: parts.GivenFacts, inputs: Inputs) -> pl.Series:
             )
         logger.warning("None of the names belongs to an entity: %s", example)
     is_relation = pl.col("id").is_in(given.relations.implode()) | pl.col("id").str.contains(PATH_PATTERN)
-    return sorted_ids([ids, listed.filter(~is_relation)["id"]])
+    return sorted_ids([ids, *(rows.filter(~is_relation)["id"] for rows in (listed, described))])
 
 
 def _all_entities(

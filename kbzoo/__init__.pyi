@@ -47,5 +47,6 @@ from kbzoo.src.zoo.serving.server import serve as serve
 from kbzoo.src.zoo.settings import Settings as Settings
 from kbzoo.src.zoo.training.fit import fit as fit
 from kbzoo.src.zoo.training.tune import tune as tune
+from kbzoo.src.zoo.updating.update import update as update
 
 __version__: str

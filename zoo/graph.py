@@ -53,6 +53,10 @@ class Graph:
     def inverse(self, relation: Any) -> Any:
         return (relation + self.relation_count) % (2 * self.relation_count)
 
+    def directed(self, rows: np.ndarray) -> np.ndarray:
+        """The relations in `rows`, and then their inverses. −1 stands for none, and stays."""
+        return np.append(rows, np.where(rows < 0, -1, self.inverse(rows)))
+
     def is_inverse(self, relation: Any) -> Any:
         return relation >= self.relation_count
 
@@ -82,6 +86,10 @@ class Graph:
     @cached_property
     def degrees(self) -> np.ndarray:
         return np.bincount(self.facts[:, ::2].ravel(), minlength=self.entity_count)
+
+    @property
+    def is_sparse(self) -> bool:
+        return len(self) < 5 * int(np.count_nonzero(self.degrees))
 
     @property
     def unlisted_share(self) -> float:

@@ -26,6 +26,7 @@ log = logging.getLogger("kbzoo")
 VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
+FOLD_RANKS = "fold_ranks.parquet"
 _STATEMENTS, _PATH_READER = "statements.parquet", "path_reader.weights.h5"
 
 
@@ -142,6 +143,11 @@ class Run:
         file = self._fitted / _STATEMENTS
         return pl.scan_parquet(file, glob=False) if file.exists() else None
 
+    @property
+    def fold_ranks(self) -> pl.DataFrame:
+        """The ids of the training facts that were hidden in a fold, and the `reciprocal_rank` that each then got."""
+        return pl.read_parquet(self._fitted / FOLD_RANKS, glob=False)
+
     @cached_property
     def extractor(self) -> "RelationExtractor | None":
         from kbzoo.src.zoo.extraction.extractor import RelationExtractor
@@ -159,7 +165,9 @@ class Run:
             from kbzoo.src.zoo.reading.reader import Reader
 
             reader = Reader.load(self._fitted)
-        return RelationExtractor(Text.of(self.dataset), self.graph, path_reader, self.words, reader=reader)
+        return RelationExtractor(
+            Text.of(self.dataset, self.words), self.graph, path_reader, self.words, reader=reader
+        )
 
 
 RunLike: TypeAlias = Run | str | Path | None
@@ -218,9 +226,14 @@ def entity_types(dataset: Dataset, graph: "Graph") -> pl.Series:
 
 
 def write_pipeline(
-    folder: Path, pipeline: "Pipeline", extractor: "RelationExtractor | None", statements: pl.DataFrame | None
+    folder: Path,
+    pipeline: "Pipeline",
+    extractor: "RelationExtractor | None",
+    statements: pl.DataFrame | None,
+    fold_ranks: pl.DataFrame,
 ) -> None:
     pipeline.save(folder / "pipeline")
+    fold_ranks.write_parquet(folder / FOLD_RANKS)
     if statements is not None:
         statements.write_parquet(folder / _STATEMENTS)
     if extractor and extractor.path_reader is not None:

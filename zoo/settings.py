@@ -1,6 +1,6 @@
 """Everything that decides a fit. A run records the values it used."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -24,6 +24,8 @@ class Settings:
     text_evidence: bool = True
     graph_evidence: bool = True
     encoder: str = "none"
+    description_encoder: str = "none"
+    target: Sequence[str] = ()
     seed: int = 0
     epochs: int | None = None
     time: float | None = None
@@ -77,6 +79,8 @@ class UntimedOverrides(TypedDict, total=False):
     text_evidence: bool
     graph_evidence: bool
     encoder: str
+    description_encoder: str
+    target: str | Sequence[str]
     seed: Annotated[int, Ge(0), Lt(2**31)]
     epochs: Count
     patience: Count
@@ -130,6 +134,8 @@ def checked(overrides: Mapping[str, Any]) -> dict[str, Any]:
             raise KbzooError(f"{name} must be {wanted}, not {value!r}") from None
     if "epochs" in given and "time" in given:
         raise KbzooError("give epochs or time, not both")
+    if target := given.pop("target", None):
+        given["target"] = [target] if isinstance(target, str) else list(target)
     if "model" in given:
         given["model"] = given["model"].lower().replace(" ", "")
     return given

@@ -14,9 +14,11 @@ from kbzoo.src.zoo.commands.queries import predict_command, score_command
 from kbzoo.src.zoo.commands.review import discover_command, extract_command, why_command
 from kbzoo.src.zoo.commands.serving import export_command, serve_command
 from kbzoo.src.zoo.commands.tune import tune_command
+from kbzoo.src.zoo.commands.update import update_command
 
 COMMANDS: list[click.Command] = [
     fit_command,
+    update_command,
     evaluate_command,
     predict_command,
     score_command,

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _EVIDENCE_SHOWN = 2
 PATH = click.Path(path_type=Path, allow_dash=True)
 run_argument = click.argument("run", type=PATH, required=False)
+target_option = click.option(
+    "--target", multiple=True, metavar="RELATION", help="Validate on this relation only. May be repeated."
+)
 encoding_option = click.option("--encoding", default="utf-8", help="Encoding of files that are not Unicode.")
 
 

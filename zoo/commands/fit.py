@@ -8,7 +8,7 @@ import click
 
 from kbzoo.src.ingest.console import json_option, print_json, printable
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.commands.display import PATH
+from kbzoo.src.zoo.commands.display import PATH, target_option
 from kbzoo.src.zoo.commands.evaluate import print_metrics
 from kbzoo.src.zoo.settings import checked
 
@@ -48,6 +48,7 @@ def _configured(file: Path | None) -> dict[str, Any]:
 )
 @click.option("--preset", type=click.Choice(["tuned", "paper"]), help="[default: tuned]")
 @click.option("--contexts", type=parse_value, metavar="N|hdp", help="CAKE's contexts: LDA with N, or HDP.")
+@target_option
 @click.option("--epochs", type=int, help="[default: from the size of the data]")
 @click.option("--time", type=float, metavar="SECONDS", help="Wall-clock budget after start-up.")
 @click.option("--seed", type=int, help="[default: 0]")
@@ -73,7 +74,7 @@ def fit_command(
 ) -> None:
     """Train a model on a dataset, export it and measure it on the test facts."""
     given = checked(assigned(assignments)) | {
-        name: value for name, value in options.items() if value is not None
+        name: value for name, value in options.items() if value not in (None, ())
     }
     configured = checked(_configured(config))
     if given.keys() & {"epochs", "time"}:
@@ -81,10 +82,16 @@ def fit_command(
     import kbzoo
 
     run = kbzoo.fit(dataset, **configured | given)
-    results = kbzoo.evaluate(run) if run.dataset.summary["triples"]["test"] else None
+    from kbzoo.src.zoo.evaluation.evaluate import held_out
+
+    has_test = run.dataset.summary["triples"]["test"] > 0
+    results = kbzoo.evaluate(run) if len(held_out(run, "test", run.settings.target)) else None
     discovery = run.record.get("discovery")
     if results is None:
-        logging.getLogger("kbzoo").info("There are no metrics: %s", run.why_no_metrics)
+        logging.getLogger("kbzoo").info(
+            "There are no metrics: %s",
+            "no test fact has a target relation" if has_test else run.why_no_metrics,
+        )
     if as_json:
         print_json(
             {

@@ -16,7 +16,10 @@ DECLINED = 3  # 1 is a mistake in the input, and 2 one in the options
 @click.option("--to", type=PATH, metavar="MODEL_DIR", help="[default: saved_models/<dataset>-<model>]")
 @click.option("--top", type=click.IntRange(min=1), default=10, show_default=True, help="Answers per query.")
 @click.option("--keep-known", is_flag=True, help="Also rank the facts that you gave.")
-@click.option("--if-better", is_flag=True, help=f"Exit with {DECLINED} unless it beats the highest version.")
+@click.option("--evidence/--no-evidence", default=True, help="Answer with the best sentence or graph path.")
+@click.option(
+    "--if-better", is_flag=True, help=f"Exit with {DECLINED} if it is clearly worse than the highest version."
+)
 @json_option
 def export_command(run: Path | None, as_json: bool, **options: Any) -> None:
     """Write a run as the next version of a SavedModel. RUN defaults to the newest."""

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from kbzoo.src.ingest.console import json_option, print_json, printable
-from kbzoo.src.zoo.commands.display import PATH, print_table
+from kbzoo.src.zoo.commands.display import PATH, print_table, target_option
 from kbzoo.src.zoo.commands.fit import assigned
 
 
@@ -16,6 +16,7 @@ from kbzoo.src.zoo.commands.fit import assigned
 @click.option("--trials", type=int, help="Stop sooner, after this many more trials.")
 @click.option("--model", help="As for fit.")
 @click.option("--text", type=click.Choice(["conv", "basic", "none"]), help="As for fit.")
+@target_option
 @click.option("--epochs", type=int, help="Of each trial.  [default: the preset's, if the budget allows]")
 @click.option("--seed", type=int, help="[default: 0]")
 @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Hold a setting fixed.")
@@ -23,7 +24,9 @@ from kbzoo.src.zoo.commands.fit import assigned
 @json_option
 def tune_command(dataset: Path, assignments: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Search for the settings with the best validation MRR. Run it again to go on searching."""
-    given = assigned(assignments) | {name: value for name, value in options.items() if value is not None}
+    given = assigned(assignments) | {
+        name: value for name, value in options.items() if value not in (None, ())
+    }
     import kbzoo
 
     found = kbzoo.tune(dataset, **given)

@@ -1,11 +1,18 @@
 """The figures of a run on held-out facts."""
 
+import logging
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.special import expit
 
+from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.dataset import SPLITS
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.vocabulary import with_ids
 from kbzoo.src.zoo.evaluation.classification import (
     Labelled,
     calibration_error,
@@ -13,53 +20,138 @@ from kbzoo.src.zoo.evaluation.classification import (
     thresholds,
 )
 from kbzoo.src.zoo.evaluation.negatives import corruptions
-from kbzoo.src.zoo.evaluation.ranks import Ranker, rank_metrics
-from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.evaluation.ranks import Ranker, ScoreAll, rank_metrics
+from kbzoo.src.zoo.graph import Graph, as_array, as_frame
+from kbzoo.src.zoo.queries.parsing import looked_up, read_rows
+from kbzoo.src.zoo.queries.spreadsheet import delimited
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 
+log = logging.getLogger("kbzoo")
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
 MANY = 1.5  # A side counts as N from this many answers to a query, on average (Bordes et al., 2013)
 
 
-def evaluate(run: RunLike = None, *, split: str = "test", side: str = "both") -> dict[str, Any]:
-    """Filtered ranking metrics, overall and broken down, and triple classification.
+def evaluate(
+    run: RunLike = None,
+    *,
+    split: str = "test",
+    side: str = "both",
+    facts: Any = None,
+    all_relations: bool = False,
+    ranks: str | Path | None = None,
+    encoding: str = "utf-8",
+) -> dict[str, Any]:
+    """Filtered ranking metrics with the 95% `mrr_interval`, overall and broken down, and triple classification.
 
     Args:
         run: a run, or its folder. The default is the newest.
         split: "test" or "valid".
         side: "both", or the one slot that is asked for: "object" or "subject".
+        facts: your own true facts, in place of a split: a file, a data frame or tuples, of ids or names.
+        all_relations: measure a run that was fitted with a `target` on the other relations too.
+        ranks: a new TSV file, which gets each query's fact, the slot `asked` for and its `rank`.
+        encoding: the encoding of `facts`.
     """
     if split not in ("valid", "test") or side not in ("both", "object", "subject"):
         raise KbzooError("split must be valid or test, and side must be both, object or subject")
     run = open_run(run)
-    facts = run.dataset.triples(split)
-    if not len(facts):
-        raise KbzooError(f"{run.folder} has no {split} facts to measure on: {run.why_no_metrics}")
-    graph = run.graph
-    backward = np.repeat([False, True], len(facts))
-    asked = np.ones(len(backward), bool) if side == "both" else backward == (side == "subject")
-    ranks = Ranker(run.pipeline.entity_scores, run.given)(graph.with_facts(facts).queries()[asked])
-    facts, backward = np.tile(facts, (2, 1))[asked], backward[asked]
+    if ranks is not None:
+        storage.check_replaceable(Path(ranks))
+    target = () if all_relations or facts is not None else run.settings.target
+    left_out: dict[str, int] = {}
+    if facts is None:
+        measured = held_out(run, split, target)
+        if not len(measured):
+            reason = "none has a target relation" if len(run.dataset.triples(split)) else run.why_no_metrics
+            raise KbzooError(f"{run.folder} has no {split} facts to measure on: {reason}")
+    else:
+        split, (measured, left_out) = "your", _own_facts(run, facts, encoding)
+    queries = ranked(run, measured, side)
+    if ranks is not None:
+        named = with_ids(queries.drop("fact"), run.entities["id"], run.relations["id"])
+        with storage.staged_file(Path(ranks)) as file:
+            file.write_bytes(delimited(named, "\t").encode())
+    return metrics_of(run, queries, split, side, target) | {"left_out": left_out}
 
-    relation = facts[:, 1]
+
+def held_out(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
+    """The facts of a split that have one of the `target` relations, or all if there are none."""
+    facts = run.dataset.triples(split)
+    return facts[run.relations["id"].is_in(target).to_numpy()[facts[:, 1]]] if target else facts
+
+
+def _own_facts(run: Run, source: Any, encoding: str) -> tuple[np.ndarray, dict[str, int]]:
+    """Those that can measure the run, and how many cannot, by cause."""
+    rows = read_rows(source, encoding)
+    numbered = looked_up(run, rows)
+    facts = as_array(numbered.fill_null(-1))
+    causes = {
+        "have an unknown or ambiguous name": (facts < 0).any(axis=1),
+        "are training facts": run.graph.contains(facts),
+        "repeat an earlier row": ~numbered.select(pl.struct(pl.all()).is_first_distinct())
+        .to_series()
+        .to_numpy(),
+    }
+    is_left, left_out = np.zeros(len(facts), bool), {}
+    for cause, applies in causes.items():
+        if len(found := np.flatnonzero(applies & ~is_left)):
+            left_out[cause] = len(found)
+            log.warning(
+                "Left out %s facts that %s, such as %s", f"{len(found):,}", cause, rows.row(int(found[0]))
+            )
+        is_left |= applies
+    if is_left.all():
+        raise KbzooError(f"none of the {len(facts):,} facts can measure {run.folder}")
+    return facts[~is_left], left_out
+
+
+def ranked(
+    run: Run, facts: np.ndarray, side: str = "both", score_all: ScoreAll | None = None
+) -> pl.DataFrame:
+    """A row for each query: its `fact`'s place and slots, the slot `asked` for, and its filtered `rank`."""
+    queries = as_frame(facts).with_row_index("fact")
+    queries = pl.concat(queries.with_columns(asked=pl.lit(slot)) for slot in ("object", "subject"))
+    is_asked = queries["asked"].is_in(["object", "subject"] if side == "both" else [side])
+    known = run.given.with_facts(np.concatenate([run.given.facts, facts]))
+    ranker = Ranker(score_all or run.pipeline.entity_scores, known)
+    return queries.filter(is_asked).with_columns(rank=ranker(known.with_facts(facts).queries()[is_asked]))
+
+
+def metrics_of(
+    run: Run, queries: pl.DataFrame, split: str, side: str, target: Sequence[str]
+) -> dict[str, Any]:
+    """What `evaluate` returns, from what `ranked` does."""
+    graph, facts = run.graph, as_array(queries)
     in_text = graph.with_facts(run.dataset.triples("text")).links(facts)
-    category = relation_categories(graph)[relation]
-    seen = graph.degrees > 0
-    sides = {"object": ~backward, "subject": backward}
-    ids = run.relations["id"]
+    groups = {
+        "by_side": queries["asked"],
+        "by_category": pl.Series(CATEGORIES).gather(relation_categories(graph)[facts[:, 1]]),
+        "by_relation": run.relations["id"].gather(facts[:, 1]),
+    }
+    types = run.pipeline.featurizer.types.origin
+    protocol = (
+        f"{split} facts" + (f" of {', '.join(target)}" if target else ""),
+        "both sides" if side == "both" else f"{side}s only",
+        "filtered against all splits",
+        f"all {graph.entity_count:,} entities as candidates"
+        + (f" (last if their {types} type is wrong)" if types else ""),
+        "ties at their mean rank",
+    )
     return {
-        **rank_metrics(ranks),
-        "with_mentions": rank_metrics(ranks[in_text]),
-        "without_mentions": rank_metrics(ranks[~in_text]),
-        "by_side": {name: rank_metrics(ranks[own]) for name, own in sides.items() if own.any()},
-        "by_category": {CATEGORIES[c]: rank_metrics(ranks[category == c]) for c in np.unique(category)},
-        "by_relation": {ids[int(r)]: rank_metrics(ranks[relation == r]) for r in np.unique(relation)},
-        "classification": _classification(run, split),
-        "unseen_entity_queries": int((~seen[facts[:, ::2]].all(axis=1)).sum()),
+        **rank_metrics(queries),
+        "with_mentions": rank_metrics(queries.filter(in_text)),
+        "without_mentions": rank_metrics(queries.filter(~in_text)),
+        **{
+            name: {key: rank_metrics(queries.filter(keys == key)) for key in keys.unique().sort()}
+            for name, keys in groups.items()
+        },
+        "classification": _classification(run, split, as_array(queries.unique("fact", maintain_order=True))),
+        "unseen_entity_queries": int((graph.degrees[facts[:, ::2]] == 0).any(axis=1).sum()),
         "split": split,
         "side": side,
-        "protocol": f"{split} facts, {'both sides' if side == 'both' else side + 's only'}, filtered against "
-        f"all splits, all {graph.entity_count:,} entities as candidates, ties at their mean rank",
+        "target": list(target),
+        "candidates": {"entities": graph.entity_count, "types": types},
+        "protocol": ", ".join(protocol),
     }
 
 
@@ -69,26 +161,30 @@ def relation_categories(graph: Graph) -> np.ndarray:
     return many_objects + 2 * many_subjects
 
 
-def labelled_facts(run: Run, split: str) -> Labelled:
-    """The scores of a split's facts and of its false ones, which are made up if the user gave none."""
-    facts = run.dataset.triples(split)
-    false = run.dataset.triples(f"{split}_negatives")
-    if not len(false):
+def given_negatives(run: Run, split: str, facts: np.ndarray) -> np.ndarray:
+    """The false facts that the user gave for a split, of the relations that `facts` have."""
+    false = run.dataset.triples(f"{split}_negatives") if split in SPLITS else facts[:0]
+    return false[np.isin(false[:, 1], facts[:, 1])]
+
+
+def labelled_facts(run: Run, split: str, facts: np.ndarray) -> Labelled:
+    """The scores of `facts` and of the split's false ones, which are made up if the user gave none."""
+    if not len(false := given_negatives(run, split, facts)):
         # Thresholds come from the validation side, which therefore may not see a test fact.
-        true = run.given.facts if split == "test" else np.concatenate([run.graph.facts, facts])
+        true = np.concatenate([(run.graph if split == "valid" else run.given).facts, facts])
         false = corruptions(facts, run.graph.facts, run.graph.with_facts(true), 0)
     triples = np.concatenate([facts, false])
     scores = run.pipeline.blind().score_all(triples).score
     return Labelled(triples[:, 1], scores, np.arange(len(triples)) < len(facts))
 
 
-def _classification(run: Run, split: str) -> dict[str, Any]:
-    valid = labelled_facts(run, "valid")
-    measured = valid if split == "valid" else labelled_facts(run, split)
-    given = len(run.dataset.triples(f"{split}_negatives")) > 0
-    metrics: dict[str, Any] = dict.fromkeys(("accuracy", "f1", "auc", "calibration_error"))
+def _classification(run: Run, split: str, facts: np.ndarray) -> dict[str, Any]:
+    valid = labelled_facts(run, "valid", run.dataset.triples("valid"))
+    measured = labelled_facts(run, split, facts)
+    given = len(given_negatives(run, split, facts)) > 0
+    figures: dict[str, Any] = dict.fromkeys(("accuracy", "f1", "auc", "calibration_error"))
     if not (valid.true.all() or measured.true.all()):
-        metrics |= classification_metrics(measured, thresholds(valid, run.sizes.relations))
+        figures |= classification_metrics(measured, thresholds(valid, run.sizes.relations))
         if given and run.pipeline.calibrator:
-            metrics["calibration_error"] = calibration_error(expit(measured.score), measured.true)
-    return {**metrics, "negatives": "given" if given else "type-respecting corruptions"}
+            figures["calibration_error"] = calibration_error(expit(measured.score), measured.true)
+    return {**figures, "negatives": "given" if given else "type-respecting corruptions"}

@@ -1,9 +1,12 @@
 """Filtered ranks: all entities are candidates, and ties share their mean rank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import polars as pl
 import tensorflow as tf
+from scipy.special import stdtrit
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
@@ -65,9 +68,26 @@ class Ranker:
         return ranks
 
 
-def rank_metrics(ranks: np.ndarray) -> dict[str, float | int | None]:
-    values = {"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in (1, 3, 10)}, "mean_rank": ranks}
+def rank_metrics(ranks: pl.DataFrame) -> dict[str, Any]:
+    """Of queries with a `rank`, and the `fact` that each asks about. A fact's two ranks are not independent."""
+    rank = ranks["rank"].to_numpy()
+    values = {"mrr": 1 / rank, **{f"hits@{k}": rank <= k for k in (1, 3, 10)}, "mean_rank": rank}
+    bounds = interval(by_fact(ranks)["reciprocal_rank"].to_numpy())
     return {
         **{name: float(v.mean()) if len(v) else None for name, v in values.items()},
+        "mrr_interval": bounds and np.clip(bounds, 0, 1).tolist(),
         "queries": len(ranks),
     }
+
+
+def by_fact(ranks: pl.DataFrame, keys: Sequence[str] = ("fact",)) -> pl.DataFrame:
+    """Each fact's mean `reciprocal_rank`."""
+    return ranks.group_by(keys, maintain_order=True).agg(reciprocal_rank=(1 / pl.col("rank")).mean())
+
+
+def interval(values: np.ndarray) -> tuple[float, float] | None:
+    """The 95% interval of the mean of independent `values`, by Student's t, or None for fewer than two."""
+    if len(values) < 2:
+        return None
+    margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    return float(values.mean() - margin), float(values.mean() + margin)

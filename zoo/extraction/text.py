@@ -23,9 +23,10 @@ class Text:
     paths: pl.Series
     occurrences: pl.DataFrame
     entity_count: int
+    vocabulary: pl.Series | None = None  # the `words`, if a trained model has already fixed them
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Text":
+    def of(cls, dataset: Dataset, vocabulary: pl.Series | None = None) -> "Text":
         read = dataset.table("occurrences")
         # A triple that is counted more often than it was read was also given as a ready-made path.
         sure = read.filter(confidence=1).group_by(SLOTS).len()
@@ -33,7 +34,7 @@ class Text:
         ready_made = counted.filter(pl.col("count") > pl.col("len").fill_null(0))
         ready_made = ready_made.select(*SLOTS, stance=pl.lit(STATES), confidence=pl.lit(1, pl.Float32))
         occurrences = pl.concat([read, ready_made], how="diagonal")
-        return cls(dataset.column("paths", "path"), occurrences, dataset.summary["entities"])
+        return cls(dataset.column("paths", "path"), occurrences, dataset.summary["entities"], vocabulary)
 
     @cached_property
     def sure(self) -> Graph:
@@ -56,7 +57,7 @@ class Text:
 
     @cached_property
     def words(self) -> pl.Series:
-        return path_vocabulary.vocabulary(self.paths)
+        return path_vocabulary.vocabulary(self.paths) if self.vocabulary is None else self.vocabulary
 
     @cached_property
     def tokens(self) -> np.ndarray:

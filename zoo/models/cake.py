@@ -106,6 +106,21 @@ class CAKE(Scorer):
         fitted = fit_contexts(graph, settings.contexts, settings.seed)
         return Prepared({"contexts": fitted.mixtures.shape[1]}, fitted._asdict())
 
+    def prepare_update(
+        self, graph: Graph, text: Graph, settings: Settings, entities: np.ndarray, relations: np.ndarray
+    ) -> Prepared:
+        """The contexts stay. A new entity or relation gets the mean of the others' weights for them."""
+        arrays = {}
+        for name, rows, count in (
+            ("mixtures", entities, graph.entity_count),
+            ("entity_topics", entities, graph.entity_count),
+            ("relation_topics", graph.directed(relations), 2 * graph.relation_count),
+        ):
+            values = getattr(self, name).vectors.numpy()
+            arrays[name] = np.tile(values.mean(axis=0), (count, 1))
+            arrays[name][rows[rows >= 0]] = values[rows >= 0]
+        return Prepared({"contexts": self.contexts}, arrays)
+
     @classmethod
     def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
         return cls(settings.dimension, sizes.get("contexts", 1), stretch=settings.preset == "tuned")
@@ -139,7 +154,10 @@ class CAKE(Scorer):
         return ops.sum(weights * (mean[:, None] - self.score(query, answers)))
 
     def inherit(self, earlier: Self, entities: np.ndarray) -> None:
-        """Nothing carries over: its weights belong to contexts, and those are learned anew."""
+        """The tables come from `prepare`. If that finds other contexts, these weights are only a start."""
+        if earlier.contexts == self.contexts:
+            for own, theirs in zip(self.trainable_weights, earlier.trainable_weights, strict=True):
+                own.assign(theirs)
 
 
 def _in_ball(rows: Tensor) -> Tensor:

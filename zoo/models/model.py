@@ -59,6 +59,12 @@ class KnowledgeModel(keras.Model):
         scorer.add_tables(entity_count, relation_count, scale)
         self.built = True
 
+    @property
+    def entity_table(self) -> Table:
+        """`entities`, in a model that `fit` built."""
+        assert isinstance(self.entities, Table)
+        return self.entities
+
     def query(self, entity: Tensor, relation: Tensor, training: bool = False) -> Query:
         """The rows of `[B]` queries."""
         backward = relation >= self.relation_count

@@ -1,6 +1,6 @@
 """The models by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 from kbzoo.src.zoo.graph import Graph
@@ -50,9 +50,12 @@ def make_scorer(settings: Settings, sizes: Mapping[str, int]) -> Scorer:
 
 def prepare(graph: Graph, text: Graph, settings: Settings) -> Prepared:
     """What the model, or all parts of a sum, work out before training."""
-    joined = Prepared({}, {})
-    for cls in dict.fromkeys(scorer_classes(settings.model)):
-        part = cls.prepare(graph, text, settings)
-        joined.sizes.update(part.sizes)
-        joined.arrays.update(part.arrays)
-    return joined
+    return joined(cls.prepare(graph, text, settings) for cls in dict.fromkeys(scorer_classes(settings.model)))
+
+
+def joined(parts: Iterable[Prepared]) -> Prepared:
+    whole = Prepared({}, {})
+    for part in parts:
+        whole.sizes.update(part.sizes)
+        whole.arrays.update(part.arrays)
+    return whole

@@ -132,6 +132,15 @@ class Scorer(keras.layers.Layer):
         """Work out what its own tables need before training."""
         return Prepared({}, {})
 
+    def prepare_update(
+        self, graph: Graph, text: Graph, settings: Settings, entities: np.ndarray, relations: np.ndarray
+    ) -> Prepared:
+        """As `prepare`, for a changed graph and in a form that suits the weights that this scorer has learned.
+
+        `entities` and `relations` have the new row of each of its own, or -1.
+        """
+        return self.prepare(graph, text, settings)
+
     @classmethod
     def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
         return cls(settings.dimension)

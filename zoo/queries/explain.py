@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import tensorflow as tf
 
 from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.extraction.statements import GAP, MENTIONS, SPANS, is_clear, swapped
@@ -9,7 +10,9 @@ from kbzoo.src.zoo.graph import Facts, as_frame
 from kbzoo.src.zoo.queries.analogies import analogies
 from kbzoo.src.zoo.run import Run
 
-SENTENCES = 3  # the most that are shown for a fact
+SENTENCES, PATHS = 3, 3  # the most that are shown for a fact
+# Whether a statement counts as being about its fact, and not as a mere mention.
+IS_ABOUT = is_clear() | (pl.col("leads") & (pl.col("stance") != STATES))
 
 EVIDENCE = {
     "kind": pl.String,  # "sentence" or "graph"
@@ -30,20 +33,35 @@ def explain(run: Run, facts: np.ndarray, path: str | None = None) -> pl.Series:
 
     Sentences about the fact come first, then graph paths, then sentences that only mention its entities.
     """
-    numbered = as_frame(facts).with_row_index("fact")
-    parts = []
-    if run.statements is not None:
-        rows = _about_pairs(run, run.statements, numbered, path)
-        sentences = with_pages(run.dataset.scan("sentences"), run.dataset.scan("passages"))
-        parts.append(best_sentences(rows, sentences, run.dataset.column("paths", "path")))
+    parts = [] if run.statements is None else [sentences_about(run, facts, path)]
     if len(facts) and path is None:
-        names = run.all_entities["name"], run.relations["name"]
-        reasons = [source.explain(facts, *names) for source in run.pipeline.featurizer.sources.values()]
-        found = [reason for reason in reasons if reason is not None] or [_analogies(run, facts)]
-        parts += [
-            reason.with_columns(pl.col("fact").cast(pl.UInt32), kind=pl.lit("graph")) for reason in found
-        ]
+        parts.append(
+            _graph_paths(run, facts).with_columns(pl.col("fact").cast(pl.UInt32), kind=pl.lit("graph"))
+        )
     return as_lists(parts, len(facts))
+
+
+def sentences_about(run: Run, facts: np.ndarray, path: str | None = None) -> pl.DataFrame:
+    """The best sentences of a run with text for each `fact`, which is a row of `facts`."""
+    assert run.statements is not None
+    rows = _about_pairs(run, run.statements, as_frame(facts).with_row_index("fact"), path)
+    sentences = with_pages(run.dataset.scan("sentences"), run.dataset.scan("passages"))
+    return best_sentences(rows, sentences, run.dataset.column("paths", "path"))
+
+
+def _graph_paths(run: Run, facts: np.ndarray) -> pl.DataFrame:
+    entities, relations = (
+        tf.constant(table["name"].to_list()) for table in (run.all_entities, run.relations)
+    )
+    reasons = run.pipeline.featurizer.explain(
+        Facts(*tf.unstack(facts.astype(np.int32), axis=1)), entities, relations, PATHS
+    )
+    if reasons is None:
+        return _analogies(run, facts)
+    columns = {name: column.numpy() for name, column in reasons._asdict().items()}
+    return pl.DataFrame(
+        columns | {"text": pl.Series([text.decode() for text in columns["text"]], dtype=pl.String)}
+    )
 
 
 def with_pages(sentences: pl.LazyFrame, passages: pl.LazyFrame) -> pl.LazyFrame:
@@ -91,7 +109,7 @@ def _about_pairs(run: Run, statements: pl.LazyFrame, facts: pl.DataFrame, path: 
     mentions = pl.concat(both_ways).join(facts, on=["subject", "object"]).with_columns(confidence=0.0)
     said = statements.filter(among).collect()
     vague = said.filter(pl.col("relation").is_null()).drop("relation").join(facts, on=["subject", "object"])
-    stance = pl.when(is_clear() | (pl.col("leads") & (pl.col("stance") != STATES))).then("stance")
+    stance = pl.when(IS_ABOUT).then("stance")
     stated = said.join(facts, on=Facts._fields).with_columns(stance=stance.otherwise(mention))
     return pl.concat([stated, vague, mentions], how="diagonal_relaxed")
 

@@ -21,7 +21,7 @@ def candidates(
     relations: np.ndarray | None = None,
     effort: float = 1.0,
 ) -> np.ndarray:
-    """Distinct `[n, 3]` facts that the featurizer's graph lacks. None leads from an entity to itself.
+    """Distinct `[n, 3]` facts that the featurizer's graph lacks and its types allow. None is a loop.
 
     Args:
         count: about how many answers the queries share, and half as many as may come from the text.
@@ -48,7 +48,8 @@ def candidates(
     depth = max(count // max(len(queries), 1), 2)
 
     def answers(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
-        ids, listed, _ = featurizer.shortlist(model.score(entity, relation), entity, relation, depth)
+        scores = featurizer.embedding_scores(entity, relation)
+        ids, listed, _ = featurizer.shortlist(scores, entity, relation, depth)
         return tf.boolean_mask(
             tf.stack(
                 graph.as_facts(entity[:, None], tf.broadcast_to(relation[:, None], tf.shape(ids)), ids), -1
@@ -64,4 +65,5 @@ def candidates(
         stated = stated.sort(-pl.col("confidence"), *Facts._fields).head(2 * count)
         found = pl.concat([found, stated.select(Facts._fields)])
     facts = as_array(found.unique().sort(Facts._fields))
-    return facts[~graph.contains(facts)]
+    allowed = featurizer.types.allows(Facts(*tf.unstack(facts, 3, axis=1))).numpy()
+    return facts[allowed & ~graph.contains(facts)]

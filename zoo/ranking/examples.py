@@ -11,10 +11,12 @@ from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Facts, Graph, as_array
 from kbzoo.src.zoo.ranking.candidates import candidates
 from kbzoo.src.zoo.ranking.features.floors import statement_coverage
-from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
+from kbzoo.src.zoo.ranking.features.source import FeatureSource
+from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer, Mix
 from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
 
-BOOSTS = (0.0, 0.25, 0.5, 1.0, 2.0)
+BOOSTS, RATINGS = (0.0, 0.25, 0.5, 1.0, 2.0), (0.0, 0.3, 1.0, 2.0)
+WORTH_RATING = 0.01  # the share of the answers that ratings must add to the shortlists
 CANDIDATES_PER_FACT = 40
 MAX_CANDIDATES, MIN_WITH_READER = 60_000, 5000
 PLAIN = 0.9  # the confidence from which the reader is sure
@@ -24,7 +26,10 @@ DISCOVERY_EFFORT = 0.2  # the share of the work of `discover` that goes into fin
 class Shortlists(NamedTuple):
     examples: Examples
     embedding_scores: np.ndarray  # [n, C], in the direction asked
-    queries: int  # includes those whose answer missed the shortlist, and so gave no example
+    facts: np.ndarray  # that were asked about
+    found: (
+        np.ndarray
+    )  # for each of their queries, whether its answer made the shortlist, and so gave an example
 
 
 class Proposals(NamedTuple):
@@ -40,18 +45,25 @@ def most_facts(entity_count: int, effort: float) -> int:
     return int(max(effort * min(3e9 / entity_count, 12_000), 1000))
 
 
-def choose_boost(featurizer: Featurizer, hidden: Graph) -> float:
-    """The boost that puts the most hidden answers on their shortlists."""
+def choose_mix(featurizer: Featurizer, hidden: Graph) -> Mix:
+    """The mix that puts the most hidden answers on their shortlists. Ratings are costly, so they must gain much."""
     entity_count = featurizer.model.entity_count
-
-    def hits(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
-        scores = featurizer.model.score(entity, relation)
-        lists = (featurizer.shortlist(scores, entity, relation, boost=boost).ids for boost in BOOSTS)
-        return tf.stack([tf.reduce_any(ids == answer[:, None], axis=1) for ids in lists], axis=1)
-
     queries = np.random.default_rng(0).permutation(hidden.queries())[: min(1000, 2**27 // entity_count + 1)]
     size = max(queries_per_batch(entity_count), 200 if entity_count < 2**17 else 0)
-    return BOOSTS[int(in_batches(hits, queries, size).sum(axis=0).argmax())]
+
+    def best(mixes: list[Mix]) -> Mix:
+        def hits(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
+            scores = featurizer.embedding_scores(entity, relation)
+            lists = (featurizer.shortlist(scores, entity, relation, mix=mix).ids for mix in mixes)
+            return tf.stack([tf.reduce_any(ids == answer[:, None], axis=1) for ids in lists], axis=1)
+
+        costs = [WORTH_RATING * (mix.ratings > 0) for mix in mixes]
+        return mixes[int((in_batches(hits, queries, size).mean(axis=0) - costs).argmax())]
+
+    mix = best([Mix(boost) for boost in BOOSTS])
+    if any(type(source).rate is not FeatureSource.rate for source in featurizer.sources.values()):
+        mix = best([mix._replace(ratings=weight) for weight in RATINGS])
+    return mix
 
 
 def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlists:
@@ -60,14 +72,14 @@ def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlis
     asked = hidden.with_facts(hidden.facts[: most_facts(entity_count, effort)])
 
     def describe(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        scores = featurizer.model.score(entity, relation)
+        scores = featurizer.embedding_scores(entity, relation)
         ids, listed, _ = featurizer.shortlist(scores, entity, relation)
         features, facts = featurizer.answer_features(scores, entity, relation, ids)
         rival = listed & ~tf.reshape(hidden.has(facts), tf.shape(ids))
         return (
             tf.reshape(tf.cast(features, tf.float16), [-1, ids.shape[1], features.shape[1]]),
             tf.reshape(facts.relation, tf.shape(ids)),
-            tf.where(ids == answer[:, None], 1, tf.where(rival, 0, -1)),
+            tf.where(listed & (ids == answer[:, None]), 1, tf.where(rival, 0, -1)),
             tf.reshape(pair_hash(facts), tf.shape(ids)),
             tf.gather(scores, ids, batch_dims=1),
         )
@@ -77,7 +89,7 @@ def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlis
     )
     examples = Examples(features, relation, label, np.ones(len(label), bool), pair)
     found = (label > 0).any(axis=1)
-    return Shortlists(Examples(*(part[found] for part in examples)), scores[found], len(label))
+    return Shortlists(Examples(*(part[found] for part in examples)), scores[found], asked.facts, found)
 
 
 def proposals(

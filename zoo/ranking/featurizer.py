@@ -1,19 +1,21 @@
 """Describes candidate facts by their embedding scores and by the columns of every feature source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.batching import GONE, IDS, leave_out, repeated, traced_once
+from kbzoo.src.zoo.batching import IDS, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.features.domains import Domains
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
-from kbzoo.src.zoo.ranking.features.source import FeatureSource, Observations, names_of
+from kbzoo.src.zoo.ranking.features.source import FeatureSource, Observations, Reasons, names_of
+from kbzoo.src.zoo.ranking.features.types import Types
 
 SHORTLIST = 64
+WRONG_TYPE = -1e4  # is added to such an answer's score, which keeps those in order among themselves
 EMBEDDING_PRIORS = {"embeddings: score as the object": 0.5, "embeddings: score as the subject": 0.5}
 
 
@@ -25,30 +27,47 @@ class Shortlist(NamedTuple):
     known: tf.Tensor  # [H, 2]: the cells of the answers that the graph already has
 
 
+class Mix(NamedTuple):
+    """How far the sources' suggestions and their ratings lift an answer towards the shortlist."""
+
+    suggestions: float = 0.0
+    ratings: float = 0.0
+
+
 class Featurizer:
     """The embeddings and the feature sources of one graph.
 
-    `boost` is how far a source's suggestion lifts an answer towards the shortlist. `posing` marks the
-    entities to describe as if only the text knew them, from which the reranker learns about new entities.
+    `posing` marks the entities to describe as if only the text knew them, from which the reranker learns about
+    new entities.
     """
 
     def __init__(
-        self, model: KnowledgeModel, graph: Graph, sources: Mapping[str, FeatureSource], boost: float = 0.0
+        self,
+        model: KnowledgeModel,
+        graph: Graph,
+        sources: Mapping[str, FeatureSource],
+        mix: Mix | None = None,
     ) -> None:
-        self.model, self.graph, self.sources, self.boost = model, graph, sources, boost
+        self.model, self.graph, self.sources, self.mix = model, graph, sources, mix or Mix()
         self.posing: np.ndarray | None = None
         self._names: list[str] = []
         self._traced_columns = traced_once(self._columns, [IDS, IDS, IDS])
 
     @classmethod
     def fit(
-        cls, model: KnowledgeModel, graph: Graph, observations: Observations, boost: float = 0.0
+        cls,
+        model: KnowledgeModel,
+        graph: Graph,
+        observations: Observations,
+        mix: Mix | None = None,
+        names: Iterable[str] = SOURCES,
     ) -> "Featurizer":
-        fitted = {name: source.fit(graph, observations) for name, source in SOURCES.items()}
+        """With those of the sources called `names` that have anything to add."""
+        fitted = {name: SOURCES[name].fit(graph, observations) for name in names}
         sources = {
             name: SOURCES[name](graph, arrays) for name, arrays in fitted.items() if arrays is not None
         }
-        return cls(model, graph, sources, boost)
+        return cls(model, graph, sources, mix)
 
     @property
     def names(self) -> Sequence[str]:
@@ -60,8 +79,20 @@ class Featurizer:
 
     @property
     def domains(self) -> Domains:
-        """The one source that every run has."""
+        """Every run has this source."""
         return cast(Domains, self.sources["domains"])
+
+    @property
+    def types(self) -> Types:
+        """Every run has this one too."""
+        return cast(Types, self.sources["types"])
+
+    def embedding_scores(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        """`[B, entities]` scores, in which the answers of a wrong type fall below `WRONG_TYPE` / 2."""
+        scores = self.model.score(entity, relation)
+        if not self.types.binds:
+            return scores
+        return tf.where(self.types.possible_answers(relation), scores, scores + WRONG_TYPE)
 
     @property
     def priors(self) -> dict[str, float]:
@@ -104,16 +135,25 @@ class Featurizer:
         )
         return self._joined(self.model.both_ways(triples), facts)
 
+    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons | None:
+        """The reasons of all sources, or None if none gives any."""
+        found = [source.explain(facts, entities, relations, count) for source in self.sources.values()]
+        columns = list(zip(*filter(None, found), strict=True))
+        return Reasons(*(tf.concat(column, 0) for column in columns)) if columns else None
+
     def shortlist(
         self,
         scores: tf.Tensor,
         entity: tf.Tensor,
         relation: tf.Tensor,
         size: int = SHORTLIST,
-        boost: float | None = None,
+        mix: Mix | None = None,
     ) -> Shortlist:
-        """The best of the embeddings' `[B, entities]` scores, mixed with the sources' suggestions."""
-        boost = self.boost if boost is None else boost
+        """The best of the `embedding_scores`, mixed with the sources' ratings and suggestions."""
+        boost, weight = mix or self.mix
+        for source in self.sources.values():
+            if weight and (ratings := source.rate(entity, relation)) is not None:
+                scores += weight * ratings
         for source in self.sources.values() if boost else ():
             if suggested := source.suggest(entity, relation):
                 embedded = suggested.cells[:, 1] < self.model.entity_count
@@ -123,7 +163,7 @@ class Featurizer:
                 )
         known = self.graph.answers.cells(entity, relation)
         best, ids = tf.math.top_k(leave_out(scores, known), min(size, self.model.entity_count))
-        return Shortlist(ids, best > GONE / 2, known)
+        return Shortlist(ids, best > WRONG_TYPE / 2, known)
 
     def answer_features(
         self, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor

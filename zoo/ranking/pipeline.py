@@ -16,12 +16,13 @@ from kbzoo.src.zoo.keyset import MultiMap
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.calibrator import Calibrator
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
-from kbzoo.src.zoo.ranking.featurizer import Featurizer
+from kbzoo.src.zoo.ranking.featurizer import WRONG_TYPE, Featurizer, Mix
 from kbzoo.src.zoo.ranking.reranker import Reranker
 from kbzoo.src.zoo.ranking.trees import Trees
 
 NO_PROBABILITY = -1.0
 TRAINED = 7.0  # the least score of a training fact, about which the reranker has learned nothing
+RULED_OUT = -20.0  # the highest score of a fact that has an entity of the wrong type
 SLICE = 8192  # Facts are described this many at a time, which bounds memory.
 
 
@@ -80,7 +81,8 @@ class Pipeline:
     ) -> tf.Tensor:
         """`[B, entities]` numbers that put each query's `allowed` answers in order.
 
-        Training facts come first, then the shortlist by its scores, then the rest by the embeddings.
+        Training facts come first, then the shortlist by its scores, then the rest by the embeddings, with those of
+        a wrong type last.
         """
         if allowed is None:
             return self._traced_entity_scores(entity, relation)
@@ -91,7 +93,7 @@ class Pipeline:
         return traced_once(lambda entity, relation: self._entity_scores(entity, relation, None), [IDS, IDS])
 
     def _entity_scores(self, entity: tf.Tensor, relation: tf.Tensor, allowed: tf.Tensor | None) -> tf.Tensor:
-        scores = self.model.score(entity, relation)
+        scores = self.featurizer.embedding_scores(entity, relation)
         if allowed is not None:
             scores = tf.where(allowed, scores, GONE)
         if not self.reranks:
@@ -122,6 +124,8 @@ class Pipeline:
             for source in self.featurizer.sources.values():
                 if (least := source.least_probability(facts, self.calibrator.completeness)) is not None:
                     score = tf.maximum(score, tf.math.log(least / (1 - least)))
+        if self.featurizer.types.binds:
+            score = tf.where(self.featurizer.types.allows(facts), score, tf.minimum(score, RULED_OUT))
         known = self.graph.has(facts)
         score = tf.where(known, tf.maximum(score, TRAINED), score)
         if len(self.held_out):
@@ -163,7 +167,8 @@ class Pipeline:
     ) -> Answers:
         """The best entities for queries, among those `allowed` by a mask over all entities."""
         excluded = [graph.answers for graph in self.never_proposed(keep_known)]
-        ids = best(_without(self.entity_scores(entity, relation, allowed), excluded, entity, relation), k)
+        scores = _without(self.entity_scores(entity, relation, allowed), excluded, entity, relation)
+        ids = best(scores, k, WRONG_TYPE / 2)
         answers = tf.reshape(tf.maximum(ids, 0), [-1])
         scored = self.score(self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), answers))
         found = Answers(ids, Scored(*(tf.reshape(values, tf.shape(ids)) for values in scored)))
@@ -185,7 +190,8 @@ class Pipeline:
         relations = tf.broadcast_to(tf.range(shape[1]), shape)
         facts = Facts(repeated(subject, relations), tf.reshape(relations, [-1]), repeated(object, relations))
         scored = Scored(*(tf.reshape(values, shape) for values in self.score(facts)))
-        scores = scored.score if allowed is None else tf.where(allowed, scored.score, GONE)
+        possible = scored.known | tf.reshape(self.featurizer.types.allows(facts), shape)
+        scores = tf.where(possible if allowed is None else possible & allowed, scored.score, GONE)
         excluded = [graph.relations for graph in self.never_proposed(keep_known)]
         ids = best(_without(scores, excluded, subject, object), min(k, self.graph.relation_count))
         return Answers(
@@ -203,7 +209,7 @@ class Pipeline:
         config = {
             "sources": list(self.featurizer.sources),
             "features": list(self.reranker.feature_names),
-            "boost": self.featurizer.boost,
+            "mix": self.featurizer.mix._asdict(),
             "reranks": self.reranks,
             "calibrator": self.calibrator and self.calibrator._asdict(),
         }
@@ -222,14 +228,14 @@ class Pipeline:
         if (folder / "trees.npz").exists():
             reranker.trees = Trees(dict(np.load(folder / "trees.npz")))
         calibrator = config["calibrator"] and Calibrator(**config["calibrator"])
-        featurizer = Featurizer(model, graph, sources, config["boost"])
+        featurizer = Featurizer(model, graph, sources, Mix(**config["mix"]))
         return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false)
 
 
-def best(scores: tf.Tensor, k: int) -> tf.Tensor:
-    """The columns of each row's `k` highest scores, with −1 for those that are left out."""
+def best(scores: tf.Tensor, k: int, floor: float = GONE) -> tf.Tensor:
+    """The columns of each row's `k` highest scores, with −1 for those that are not above `floor`."""
     values, ids = tf.math.top_k(scores, k)
-    return tf.where(values > GONE, ids, -1)
+    return tf.where(values > floor, ids, -1)
 
 
 def _without(

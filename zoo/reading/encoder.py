@@ -19,6 +19,7 @@ from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
 ROW_LENGTH = 128  # tokens, which is also the most that the sentence encoders were trained on
 BATCH_ROWS = 4
 WORTH_COMPILING = 120  # rows
+TEXTS_AT_ONCE = 2048
 
 
 class Rows(NamedTuple):
@@ -111,13 +112,22 @@ class TextEncoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """`[texts, width]` unit vectors: the mean last state of each text's first `window_length` pieces."""
-        vectors = np.zeros((len(texts), self.width), np.float32)
-        for start in range(0, len(texts), 512):
-            pieces = self.word_pieces.split(texts[start : start + 512])
+        cache = Cache("texts", self.checkpoint.fingerprint)
+        keys = [text.encode() for text in texts]
+        found = cache.get(keys)
+        missing = [key for key in dict.fromkeys(keys) if key not in found]
+        for start in range(0, len(missing), TEXTS_AT_ONCE):
+            part = missing[start : start + TEXTS_AT_ONCE]
+            pieces = self.word_pieces.split([key.decode() for key in part])
             windows = [ids[: self.window_length] for ids in np.split(pieces.ids, pieces.bounds[1:-1])]
-            states = np.split(self.states(windows, (self.depth,)), np.cumsum([len(w) for w in windows])[:-1])
-            vectors[start : start + 512] = [window.sum(axis=0) for window in states]
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+            states = np.split(self._encode(windows, (self.depth,)), np.cumsum([len(w) for w in windows])[:-1])
+            sums = np.stack([window.sum(axis=0) for window in states])
+            vectors = (sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)).astype("<f2")
+            encoded = {key: vector.tobytes() for key, vector in zip(part, vectors, strict=True)}
+            cache.put(encoded)
+            found |= encoded
+        vectors = np.frombuffer(b"".join(found[key] for key in keys), "<f2")
+        return vectors.reshape(-1, self.width).astype(np.float32)
 
 
 class TunableEncoder(TextEncoder):

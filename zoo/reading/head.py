@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 from kbzoo.src.zoo.models.path_encoders import ConvEncoder
@@ -69,3 +70,9 @@ def _dense(inputs: int, units: int, **options: object) -> keras.layers.Dense:
     layer = keras.layers.Dense(units, **options)
     layer.build((None, inputs))
     return layer
+
+
+def with_outputs(weights: list[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
+    """The `weights` of a network that ends in a dense layer, with these `rows` as its logits. −1 is always low."""
+    *others, kernel, bias = weights
+    return [*others, kernel[:, rows] * (rows >= 0), np.where(rows >= 0, bias[rows], np.float32(-20))]

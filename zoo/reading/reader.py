@@ -16,9 +16,9 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
-from kbzoo.src.zoo.reading.examples import fold_of
+from kbzoo.src.zoo.reading.examples import FOLDS, fold_of
 from kbzoo.src.zoo.reading.features import Features, InputBuilder
-from kbzoo.src.zoo.reading.head import Head
+from kbzoo.src.zoo.reading.head import Head, with_outputs
 from kbzoo.src.zoo.reading.instances import ENDS, FLOOR, Chunk, chunks
 from kbzoo.src.zoo.reading.stance import StanceHead
 from kbzoo.src.zoo.reading.states import Projection
@@ -88,6 +88,13 @@ class Reader:
         set_xla_flags()
         parts = parts if self._weights else []
         return pl.concat([pl.DataFrame(schema=READINGS), *(self._statements(text, chunk) for chunk in parts)])
+
+    def for_relations(self, rows: np.ndarray) -> "Reader":
+        """This reader for other relations. `rows` has each one's row here, or −1 for one that it never finds."""
+        weights = dict(self._weights)
+        for name in weights.keys() & {f"head{fold}" for fold in range(FOLDS)}:
+            weights[name] = with_outputs(weights[name], rows)
+        return Reader(replace(self.settings, relations=len(rows)), weights, self._encoder)
 
     def save(self, folder: Path) -> None:
         """Write `SETTINGS_FILE` and `WEIGHTS_FILE` into `folder`. The pretrained encoder is only named."""

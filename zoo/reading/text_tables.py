@@ -1,7 +1,7 @@
 """The tables of a dataset that the reader takes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,31 @@ class TextTables:
         ids = pl.concat(dataset.column(table, "id") for table in ("entities", "new_entities"))
         new = len(ids) - dataset.summary["entities"]
         return cls(passages, sentences, mentions, occurrences, dataset.column("paths", "path"), ids, new)
+
+    def of_sentences(self, rows: pl.Series) -> "TextTables":
+        """Only these sentences, which are in order and make whole passages, numbered from 0."""
+        numbers = (
+            rows.cast(pl.Int32)
+            .to_frame("sentence")
+            .with_columns(place=pl.int_range(pl.len(), dtype=pl.Int32))
+        )
+        mentions, occurrences = (
+            table.join(numbers, "sentence", maintain_order="left")
+            .with_columns(sentence="place")
+            .drop("place")
+            for table in (self.mentions, self.occurrences)
+        )
+        return replace(self, sentences=self.sentences[rows], mentions=mentions, occurrences=occurrences)
+
+    def passage_digests(self) -> pl.DataFrame:
+        """Each `passage` with its `first` sentence, and a `digest` of its words and of what they are linked to."""
+        linked = self.mentions.with_columns(entity=self.entity_ids.gather(self.mentions["entity"]))
+        linked = linked.group_by("sentence").agg(links=pl.struct(pl.exclude("sentence")).hash().sum())
+        about = self.entity_ids.gather(self.passages["entity"]).gather(self.sentences["passage"])
+        sentences = self.sentences.with_columns(about=about, sentence=pl.int_range(pl.len(), dtype=pl.Int32))
+        sentences = sentences.join(linked, "sentence", "left")
+        digest = pl.struct("number", "text", "about", "links").hash().sum()
+        return sentences.group_by("passage").agg(first=pl.min("sentence"), digest=digest)
 
     def pair_hashes(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         """A number from 0 to 1 for each unordered pair. It follows from the ids, so it survives renumbering."""

@@ -7,14 +7,15 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from scipy.special import expit
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
-from kbzoo.src.zoo.evaluation.evaluate import evaluate, labelled_facts
+from kbzoo.src.zoo.evaluation.evaluate import held_out, metrics_of, ranked
 from kbzoo.src.zoo.inspection.contexts import cake_of, contexts
 from kbzoo.src.zoo.inspection.paths import paths
 from kbzoo.src.zoo.report import plots
+from kbzoo.src.zoo.report.calibration import calibration
+from kbzoo.src.zoo.report.comparison import compared, worst_errors
 from kbzoo.src.zoo.report.layout import lay_out
 from kbzoo.src.zoo.review.discover import discover
 from kbzoo.src.zoo.run import Run, RunLike, open_run
@@ -47,6 +48,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["figure"] = lambda value, digits=3: "–" if value is None else f"{value:,.{digits}f}"
+    environment.filters["span"] = lambda ends, sign="": (
+        f"{ends[0]:{sign}.3f} to {ends[1]:{sign}.3f}" if ends else "–"
+    )
     environment.filters["marked"] = marked
     return environment
 
@@ -61,28 +65,30 @@ def marked(sentence: Mapping[str, Any]) -> list[tuple[str, str | None]]:
     return [("".join(character for character, _ in pairs), role) for role, pairs in runs]
 
 
-def _held_out(run: Run) -> str | None:
-    return next((split for split in ("test", "valid") if run.dataset.summary["triples"][split]), None)
-
-
 def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
     first = next(iter(runs.values()))
-    splits = {label: split for label, run in runs.items() if (split := _held_out(run))}
-    metrics = {label: evaluate(runs[label], split=split) for label, split in splits.items()}
-    labelled = {}
-    for label, split in splits.items():
-        if runs[label].pipeline.calibrator:
-            facts = labelled_facts(runs[label], split)
-            labelled[label] = expit(facts.score), facts.true
+    queries, metrics, calibrations = {}, {}, {}
+    for label, run in runs.items():
+        target = run.settings.target
+        parts = ((split, held_out(run, split, target)) for split in ("test", "valid"))
+        for split, facts in itertools.islice((part for part in parts if len(part[1])), 1):
+            queries[label] = ranked(run, facts)
+            metrics[label] = metrics_of(run, queries[label], split, "both", target)
+            if (found := calibration(run, split, facts, target)) and len(found.points):
+                calibrations[label] = found
+    points = {label: found.points for label, found in calibrations.items()}
     layout = lay_out(first)
     return {
         "runs": runs,
         "first": first,
         "metrics": metrics,
         "relations": _relations(runs, metrics),
-        "facts": discover(first, top=top).to_dicts(),
+        "facts": discover(first, top=top, relation=first.settings.target).to_dicts(),
         "curves": plots.learning_curves({label: run.record["history"] for label, run in runs.items()}),
-        "calibration": plots.calibration_plot(labelled) if labelled else None,
+        "comparison": compared(runs, queries) if queries else [],
+        "errors": worst_errors(first, queries[next(iter(runs))]) if next(iter(runs)) in queries else [],
+        "calibration": plots.calibration_plot(points) if points else None,
+        "completeness": [found.completeness for found in calibrations.values()],
         "map": plots.entity_map(*layout) if layout else None,
         "mapped": len(layout.names) if layout else 0,
         "paths": paths(first, top=3).to_dicts() if first.dataset.summary["text_triples"] else [],

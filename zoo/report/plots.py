@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kbzoo.src.ingest.console import printable
-from kbzoo.src.zoo.evaluation.classification import reliability
 
 LABELS = 70  # the most names on the map
 _STYLE: dict[Any, Any] = {
@@ -61,16 +60,15 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> str
 
 
 @matplotlib.rc_context(_STYLE)
-def calibration_plot(labelled: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
-    """`labelled` holds each run's probabilities, and whether each fact is true."""
+def calibration_plot(points: Mapping[str, np.ndarray]) -> str:
+    """Each run has rows of a probability, the share that is true, and the two ends of its interval."""
     figure = Figure(figsize=(3.3, 2.9))
     axes = figure.subplots()
-    for probabilities, true in labelled.values():
-        said, found, size = reliability(probabilities, true).T
-        (line,) = axes.plot(said, found, linewidth=1)
-        axes.scatter(said, found, 8 + 120 * size / size.sum(), color=line.get_color())
-    if len(labelled) > 1:
-        _legend(axes, list(axes.lines), list(labelled))
+    for said, found, low, high in (rows.T for rows in points.values()):
+        (line,) = axes.plot(said, found, linewidth=1, marker="o", markersize=4)
+        axes.vlines(said, low, high, color=line.get_color(), linewidth=1, alpha=0.5)
+    if len(points) > 1:
+        _legend(axes, list(axes.lines), list(points))
     axes.plot([0, 1], [0, 1], color="0.6", linestyle=":")
     axes.set(xlabel="probability given", ylabel="share that is true")
     return _image(figure)

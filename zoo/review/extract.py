@@ -21,7 +21,7 @@ from kbzoo.src.zoo.batching import in_batches
 from kbzoo.src.zoo.extraction.extractor import from_reader
 from kbzoo.src.zoo.extraction.statements import MENTIONS, STATED, is_clear
 from kbzoo.src.zoo.extraction.text import Text
-from kbzoo.src.zoo.graph import as_array, as_frame, pair_keys
+from kbzoo.src.zoo.graph import Facts, as_array, as_frame, pair_keys
 from kbzoo.src.zoo.queries.explain import as_lists, best_sentences, with_pages
 from kbzoo.src.zoo.queries.score import as_columns
 from kbzoo.src.zoo.ranking.features.domains import OPEN
@@ -192,7 +192,8 @@ def _against_kb(pipeline: Pipeline, facts: pl.DataFrame) -> pl.DataFrame:
     """Adds whether both entities are `in_domain`, and whether the KB has a `conflict`ing answer."""
     domains = pipeline.featurizer.domains
     relation = facts["relation"].to_numpy()
-    in_domain, conflict = np.ones(len(facts), bool), np.zeros(len(facts), bool)
+    in_domain = pipeline.featurizer.types.allows(Facts(*as_array(facts).T)).numpy()
+    conflict = np.zeros(len(facts), bool)
     for slot, asked in (("subject", relation), ("object", pipeline.graph.inverse(relation))):
         queries = np.stack([facts[slot].to_numpy(), asked], axis=1)
         chance, count = in_batches(

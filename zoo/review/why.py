@@ -7,7 +7,7 @@ import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.extraction.statements import is_clear, kinds
-from kbzoo.src.zoo.graph import as_frame
+from kbzoo.src.zoo.graph import Facts, as_frame
 from kbzoo.src.zoo.queries.explain import explain
 from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.queries.score import as_columns
@@ -25,7 +25,7 @@ def why(run: RunLike = None, *, subject: str, relation: str, object: str) -> pl.
     """One row about a fact: `step`, `reason`, `score`, `probability` and `evidence`.
 
     `step` is "known" or "rejected" for a fact that you gave, and "stated", "hedged" or "denied" for one that was
-    read. Otherwise it is where the fact was lost: "names", "documents", "linking", "passages" or "reading".
+    read. Otherwise it is where the fact was lost: "names", "types", "documents", "linking", "passages" or "reading".
 
     Args:
         run: a run, or its folder. The default is the newest.
@@ -58,6 +58,8 @@ def _step(run: Run, fact: np.ndarray) -> tuple[str, str]:
         false.contains(fact)[0] for false in (run.pipeline.false, rejected_new(run, run.all_entities["id"]))
     ):
         return "rejected", "You gave it as false, so it is never proposed."
+    if not run.pipeline.featurizer.types.allows(Facts(*fact.T))[0]:
+        return "types", "One end has a type that the relation never has there, so it is never proposed."
     if run.statements is None:
         return "documents", "The run read no documents, so only the graph bears on it."
     subject, _, object = fact[0].tolist()

@@ -1,4 +1,4 @@
-"""The outcome of an export that was asked to publish only a better model, and did not publish."""
+"""The outcome of an export that was asked to publish no worse a model, and did not publish."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ class Comparison(NamedTuple):
     facts: int
     mrr: float
     published_mrr: float
+    interval: tuple[float, float]  # the 95% interval of `mrr` − `published_mrr`, paired by fact
 
 
 class Declined(KbzooError):

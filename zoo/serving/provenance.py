@@ -8,7 +8,7 @@ import polars as pl
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import SPLITS
-from kbzoo.src.zoo.run import Run
+from kbzoo.src.zoo.run import FOLD_RANKS, Run
 from kbzoo.src.zoo.serving.servable import EXTRAS
 
 KIND, VERSION = "export", 1
@@ -19,17 +19,19 @@ def write_provenance(run: Run, version: Path, options: Mapping[str, Any]) -> Non
     folder = version / EXTRAS
     run.entities.select("id", "name").write_parquet(folder / "entities.parquet")
     named_facts(run).sink_parquet(folder / "facts.parquet")
+    run.fold_ranks.write_parquet(folder / FOLD_RANKS)
     _sentences(run).sink_parquet(folder / "sentences.parquet")
     record = {"name": run.name, "run": str(run.folder), "settings": run.record["settings"], **options}
     storage.write_manifest(folder, KIND, VERSION, {**record, "partial": run.partial})
 
 
-def read_provenance(version: Path) -> tuple[pl.Series, pl.DataFrame]:
-    """A version's entity ids in its own order, and its facts as `named_facts` gives them."""
+def read_provenance(version: Path) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame | None]:
+    """A version's entity ids in its own order, its facts as `named_facts` gives them, and any `fold_ranks`."""
     folder = version / EXTRAS
     storage.read_manifest(folder, KIND, VERSION)
     entities, facts = (pl.read_parquet(folder / f"{t}.parquet", glob=False) for t in ("entities", "facts"))
-    return entities["id"], facts
+    ranks = folder / FOLD_RANKS
+    return entities["id"], facts, pl.read_parquet(ranks, glob=False) if ranks.exists() else None
 
 
 def named_facts(run: Run) -> pl.LazyFrame:

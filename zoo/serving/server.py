@@ -64,7 +64,10 @@ class Server:
         hosts = [address.lower(), "127.0.0.1", "localhost"] if is_loopback else ["*"]
 
         app = Starlette(
-            routes=[Route("/{path:path}", self._respond, methods=["GET", "POST"])],
+            routes=[
+                Route("/health", self._health),
+                Route("/{path:path}", self._respond, methods=["GET", "POST"]),
+            ],
             # Checking the Host header keeps a web page from reaching a loopback server under its own name.
             middleware=[Middleware(TrustedHostMiddleware, hosts)],
             exception_handlers=dict.fromkeys(
@@ -103,6 +106,12 @@ class Server:
     def _watch(self) -> None:
         while not self._stopping.wait(self.poll_seconds):
             self.watcher.refresh()
+
+    async def _health(self, request: Request) -> JSONResponse:
+        """The server listens only once a version has loaded, and never lets go of it for one that has not."""
+        return JSONResponse(
+            {"status": "ok", "model": self.name, "version": int(self.watcher.current.folder.name)}
+        )
 
     async def _respond(self, request: Request) -> JSONResponse:
         path = request.scope["path"]

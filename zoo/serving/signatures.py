@@ -1,22 +1,22 @@
-"""The SavedModel's functions: they take ids and return ids and names. A bad row does not affect the others."""
+"""The SavedModel's functions: they take ids or names, and return both. A bad row does not affect the others."""
 
 from typing import Any
 
-import numpy as np
-import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.path_syntax import PATH_PATTERN
-from kbzoo.src.zoo.batching import GONE
+from kbzoo.src.zoo.batching import GONE, repeated
 from kbzoo.src.zoo.graph import Facts
-from kbzoo.src.zoo.keyset import constant, read
+from kbzoo.src.zoo.keyset import read
 from kbzoo.src.zoo.path_vocabulary import graph_token_ids
+from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.ranking.pipeline import NO_PROBABILITY, Answers, Scored, best
 from kbzoo.src.zoo.run import Run
-from kbzoo.src.zoo.serving.names import StringIndex, strings
+from kbzoo.src.zoo.serving.evidence import Evidence
+from kbzoo.src.zoo.serving.names import AMBIGUOUS, TEXTS, Folder, NameIndex, StringIndex, strings
 
 Outputs = dict[str, tf.Tensor]
-TEXTS = tf.TensorSpec([None], tf.string)
+_EVIDENCE = ("evidence", "evidence_kind", "document")
 INPUTS = {
     "serving_default": ("subject", "relation"),
     "predict_objects": ("subject", "relation"),
@@ -39,22 +39,32 @@ def _named(table: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
     return tf.where(rows >= 0, tf.gather(read(table), tf.maximum(rows, 0)), "")
 
 
+def _verdict(*inputs: tuple[Any, tf.Tensor]) -> Outputs:
+    """Whether each row is `valid`, and else which inputs are `unknown`, from each input's name and row numbers."""
+    notes = [
+        tf.where(
+            rows >= 0, "", ", " + tf.convert_to_tensor(name) + tf.where(rows == AMBIGUOUS, " (ambiguous)", "")
+        )
+        for name, rows in inputs
+    ]
+    unknown = tf.strings.regex_replace(tf.strings.join(notes), "^, ", "")
+    return {"valid": unknown == "", "unknown": unknown}
+
+
 class Signatures:
     """One method for each signature. Each looks its ids up, calls the run's pipeline and names the answers."""
 
-    def __init__(self, run: Run, top: int, keep_known: bool) -> None:
+    def __init__(self, run: Run, top: int, keep_known: bool, evidence: bool) -> None:
         self.pipeline, self.model, self.given = run.pipeline, run.model, run.given.indexed()
         self.top = min(top, run.sizes.entities)
         self.keep_known = keep_known
-        self.entities, self.entity_names = StringIndex(run.entities["id"]), strings(run.entities["name"])
-        self.relations, self.relation_names = StringIndex(run.relations["id"]), strings(run.relations["name"])
+        folder = Folder()
+        self.entities = NameIndex(Names(run.entities, "entity"), folder)
+        self.relations = NameIndex(Names(run.relations, "relation"), folder)
+        self.entity_ids, self.entity_names = strings(run.entities["id"]), strings(run.entities["name"])
+        self.relation_ids, self.relation_names = strings(run.relations["id"]), strings(run.relations["name"])
         self.words = StringIndex(run.words) if run.settings.text == "conv" else None
-
-        rows = run.entities.with_row_index("row")
-        aliases = rows.select("row", name="aliases").explode("name").drop_nulls()
-        called = pl.concat([rows.select("row", "name"), aliases]).unique(maintain_order=True)
-        self.called = StringIndex(called["name"])
-        self.called_rows = constant(called["row"].to_numpy().astype(np.int32))
+        self.evidence = Evidence(run, self.entity_names, self.relation_names) if evidence else None
         flag = tf.TensorSpec([], tf.bool)
         self._ask = tf.function(self._ask_entities, [TEXTS, TEXTS, flag], autograph=False)
 
@@ -86,6 +96,10 @@ class Signatures:
         entity, relation = self.entities.rows(entity_id), self.relations.rows(relation_id)
         is_fact = (entity >= 0) & (relation >= 0)
         is_path = (entity >= 0) & (relation < 0) & self._is_path(relation_id)
+        verdict = _verdict(
+            (tf.where(backward, "object", "subject"), entity),
+            ("relation", tf.where(self._is_path(relation_id), 0, relation)),
+        )
         entity, relation = self._query(entity, relation, backward)
         ids, scored = self.pipeline.top_k(entity, relation, self.top, self.keep_known)
 
@@ -100,8 +114,23 @@ class Signatures:
             probability = tf.where(is_path[:, None], NO_PROBABILITY, scored.probability)
             scored = Scored(score, probability, scored.known)
         known = self.given.answers.cells(tf.where(is_fact, entity, -1), relation)
-        valid = is_fact | is_path
-        return self._listed(Answers(ids, scored), known, valid, self.entities.values, self.entity_names)
+        facts = self.given.as_facts(
+            repeated(entity, ids), repeated(relation, ids), tf.reshape(tf.maximum(ids, 0), [-1])
+        )
+        listed = self._listed(
+            Answers(ids, scored), known, verdict["valid"], self.entity_ids, self.entity_names
+        )
+        return verdict | listed | self._evidence(facts, is_fact[:, None] & (listed["ids"] != ""))
+
+    def _evidence(self, facts: Facts, shown: tf.Tensor) -> Outputs:
+        """The evidence for `facts`, in the shape of the mask `shown`."""
+        if self.evidence is None:
+            return {}
+        found = (tf.reshape(column, tf.shape(shown)) for column in self.evidence.of(*facts))
+        return {
+            name: tf.ensure_shape(tf.where(shown, column, ""), shown.shape)
+            for name, column in zip(_EVIDENCE, found, strict=True)
+        }
 
     def _is_path(self, relation_id: tf.Tensor) -> tf.Tensor:
         return tf.strings.regex_full_match(relation_id, PATH_PATTERN) & (self.words is not None)
@@ -120,14 +149,17 @@ class Signatures:
 
     def predict_relations(self, subject: tf.Tensor, object: tf.Tensor) -> Outputs:
         subject, object = self.entities.rows(subject), self.entities.rows(object)
-        valid = (subject >= 0) & (object >= 0)
+        verdict = _verdict(("subject", subject), ("object", object))
+        valid = verdict["valid"]
         subject, object = tf.maximum(subject, 0), tf.maximum(object, 0)
         ids, scored = self.pipeline.top_relations(subject, object, self.top, self.keep_known)
         padding = [[0, 0], [0, max(self.top - self.model.relation_count, 0)]]
         ids = tf.pad(ids, padding, constant_values=-1)
         answers = Answers(ids, Scored(*(tf.pad(values, padding) for values in scored)))
         known = self.given.relations.cells(tf.where(valid, subject, -1), object)
-        return self._listed(answers, known, valid, self.relations.values, self.relation_names)
+        facts = Facts(repeated(subject, ids), tf.reshape(tf.maximum(ids, 0), [-1]), repeated(object, ids))
+        listed = self._listed(answers, known, valid, self.relation_ids, self.relation_names)
+        return verdict | listed | self._evidence(facts, listed["ids"] != "")
 
     def _listed(
         self, answers: Answers, known: tf.Tensor, valid: tf.Tensor, ids: tf.Variable, names: tf.Variable
@@ -141,7 +173,6 @@ class Signatures:
             "scores": tf.ensure_shape(tf.where(rows >= 0, score, GONE), rows.shape),
             "probabilities": tf.ensure_shape(tf.where(rows >= 0, probability, 0.0), rows.shape),
             "known_ids": _named(ids, _first(known, tf.size(valid), self.top)),
-            "valid": valid,
         }
 
     def score(self, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor) -> Outputs:
@@ -163,24 +194,31 @@ class Signatures:
             "score": tf.where(is_fact | is_path, score, GONE),
             "probability": tf.where(is_fact, probability, tf.where(is_path, NO_PROBABILITY, 0.0)),
             "known": is_fact & known,
-            "valid": is_fact | is_path,
+            **_verdict(
+                *zip(
+                    Facts._fields,
+                    rows._replace(relation=tf.where(self._is_path(relation), 0, rows.relation)),
+                    strict=True,
+                )
+            ),
+            **self._evidence(facts, is_fact),
         }
 
     def score_entities(self, entity: tf.Tensor, relation: tf.Tensor, slot: tf.Tensor) -> Outputs:
         """Numbers that put all entities in order for the `slot` asked, with nothing left out."""
         entity, relation = self.entities.rows(entity), self.relations.rows(relation)
-        valid = (entity >= 0) & (relation >= 0) & ((slot == "subject") | (slot == "object"))
+        slots = tf.where((slot == "subject") | (slot == "object"), 0, -1)
+        verdict = _verdict(("entity", entity), ("relation", relation), ("slot", slots))
+        valid = verdict["valid"]
         scores = self.pipeline.entity_scores(*self._query(entity, relation, slot == "subject"))
         scores = tf.ensure_shape(tf.where(valid[:, None], scores, GONE), [None, self.model.entity_count])
-        return {"scores": scores, "valid": valid}
+        return {"scores": scores, **verdict}
 
     def embed(self, entity: tf.Tensor) -> Outputs:
         rows = self.entities.rows(entity)
         vectors = self.model.entities.call(tf.maximum(rows, 0))
-        return {"vector": tf.where(rows[:, None] >= 0, vectors, 0.0), "valid": rows >= 0}
+        return {"vector": tf.where(rows[:, None] >= 0, vectors, 0.0), **_verdict(("entity", rows))}
 
     def resolve(self, name: tf.Tensor) -> Outputs:
-        which, rows = tf.unstack(self.called.matches(name), 2, axis=1)
-        cells = tf.stack([which, tf.gather(read(self.called_rows), rows)], axis=1)
-        rows = _first(cells, tf.size(name), self.top)
-        return {"ids": _named(self.entities.values, rows), "valid": rows[:, 0] >= 0}
+        rows = _first(self.entities.matches(name), tf.size(name), self.top)
+        return {"ids": _named(self.entity_ids, rows), **_verdict(("name", rows[:, 0]))}

@@ -16,16 +16,17 @@ _GROUPS = (
     "Roll Slice Split SplitV Squeeze StridedSlice Tile Transpose Unpack ZerosLike",
     # Look-ups
     "Bincount DenseBincount GatherNd GatherV2 LowerBound RaggedRange RaggedTensorToTensor ScatterNd Select "
-    "SelectV2 TensorScatterAdd TensorScatterMax TensorScatterUpdate TopKV2 Where",
+    "SelectV2 TensorScatterAdd TensorScatterMax TensorScatterUpdate TopKV2 Unique Where",
     # Arithmetic
-    "Abs AddN AddV2 BatchMatMulV2 BiasAdd BitwiseAnd Conv2D Cos DivNoNan Einsum Exp FloorDiv FloorMod Log "
+    "Abs Add AddN AddV2 BatchMatMulV2 BiasAdd BitwiseAnd Conv2D Cos DivNoNan Einsum Exp FloorDiv FloorMod Log "
     "Log1p LogSoftmax MatMul Maximum Minimum Mul Neg Pow RealDiv Reciprocal Relu RightShift Rsqrt Sigmoid "
     "Sign Sin Softmax Softplus Sqrt Square Sub Tanh",
     # Reductions and comparisons
-    "All Any Cumsum Max Mean Min Prod Sum UnsortedSegmentMax UnsortedSegmentSum "
+    "All Any Cumsum Max Mean Min Prod Sum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum "
     "Equal Greater GreaterEqual IsFinite IsNan Less LessEqual LogicalAnd LogicalNot LogicalOr NotEqual",
     # Strings
-    "StaticRegexFullMatch StaticRegexReplace StringJoin StringSplitV2 StringToHashBucketFast",
+    "StaticRegexFullMatch StaticRegexReplace StringJoin StringSplitV2 StringToHashBucketFast "
+    "ReduceJoin Substr UnicodeDecode UnicodeEncode",
 )
 STOCK_OPS = frozenset(" ".join(_GROUPS).split())
 

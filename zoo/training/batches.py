@@ -47,8 +47,29 @@ class QueryRows:
         self.count, self.answer_count = len(starts), len(keys)
         self.width, self.relation_count = width, graph.relation_count
         self.queries = tf.constant(queries)
-        self.starts = tf.constant(np.append(starts, len(keys)), tf.int32)
+        self.bounds = tf.constant(np.stack([starts, np.append(starts[1:], len(keys))], axis=1), tf.int32)
         self.tokens = None if tokens is None else tf.constant(tokens)
+
+    def around(self, entities: np.ndarray, relations: np.ndarray | None, least: int) -> "QueryRows":
+        """The rows that have one of the marked `entities` or `relations`, and a sample of the others.
+
+        The sample has as many rows, or `least`, and weighs as much as all the others. In it the marked entities
+        are negatives, as they are in a whole epoch.
+        """
+        queries, (starts, ends) = self.queries.numpy(), self.bounds.numpy().T
+        is_marked = entities[queries[:, ::2]].any(axis=1)
+        if relations is not None:
+            is_marked |= relations[queries[:, 1] % self.relation_count]
+        is_own = np.logical_or.reduceat(is_marked, starts)
+        others = np.random.default_rng(0).permutation(np.flatnonzero(~is_own))
+        sample = others[: max(int(is_own.sum()), least)]
+        rows = np.append(np.flatnonzero(is_own), sample)
+        part = copy.copy(self)
+        part.count, part.answer_count = len(rows), int((ends - starts)[rows].sum())
+        part.bounds = tf.gather(self.bounds, rows)
+        scale = np.where(is_own[rows], 1, len(others) / max(len(sample), 1))
+        part.weights = tf.gather(self.weights, rows) * scale[:, None].astype(np.float32)
+        return part
 
     def batch(self, step: tf.Tensor, size: int, seed: int, against_self: bool = False) -> Queries:
         position = step * size + tf.range(size, dtype=tf.int64)
@@ -58,7 +79,7 @@ class QueryRows:
         row = tf.raw_ops.RandomIndexShuffle(
             index=position % self.count, seed=seeds % 2**32, max_index=np.int64(self.count - 1), rounds=8
         )
-        start, end = tf.gather(self.starts, row)[:, None], tf.gather(self.starts, row + 1)[:, None]
+        start, end = tf.split(tf.gather(self.bounds, row), 2, axis=1)
         slots = start + tf.range(self.width)
         queries = tf.gather(self.queries, tf.where(slots < end, slots, start))
         entity, relation = queries[:, 0, 0], queries[:, 0, 1]

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
 import psutil
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.registry import make_scorer
 from kbzoo.src.zoo.models.sum import parts_of
 from kbzoo.src.zoo.ranking.examples import most_facts
+from kbzoo.src.zoo.reading.descriptions import texts_of
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import Fold
@@ -50,6 +52,11 @@ def _free_memory() -> float:
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free.append(cap - process.memory_info().vms)
     return float(min(free))
+
+
+def seconds_to_describe(entities: pl.DataFrame) -> float:
+    """An estimate, from two cores, for encoding the descriptions and finding the closest."""
+    return float(texts_of(entities).str.len_chars().to_numpy().sum() * 4e-5 + len(entities) ** 2 * 5e-9)
 
 
 def effort(settings: Settings) -> float:

@@ -9,9 +9,10 @@ import numpy as np
 from kbzoo.src.zoo.evaluation.ranks import Ranker
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.build import build_model
+from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.models.optimizer import RowAdagrad
 from kbzoo.src.zoo.models.registry import prepare
-from kbzoo.src.zoo.settings import Settings, Sizes
+from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
 from kbzoo.src.zoo.training.callbacks import Progress, Schedule, Validation
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
@@ -44,13 +45,9 @@ class EmbeddingFit:
     ) -> None:
         self.data, self.settings, self.devices, self.fold = data, settings, devices, fold
         keras.utils.set_random_seed(settings.seed)
-        self.batches = _batches(data, settings, devices.replicas)
-        text = data.text.graph.facts[: 0 if settings.text == "none" else None]
-        prepared = prepare(data.graph, data.text.graph.with_facts(text), settings)
-        words = 0
-        if settings.text != "none":  # One more row pads, and another stands for unknown words.
-            words = len(data.text.paths if settings.text == "basic" else data.text.words) + 2
-        self.sizes = Sizes(data.graph.entity_count, data.graph.relation_count, words, prepared.sizes)
+        self.batches = batches_for(data, settings, devices.replicas)
+        prepared = prepare(data.graph, data.text_for(settings), settings)
+        self.sizes = data.sizes(settings, prepared.sizes)
 
         with devices.strategy.scope():
             self.model = build_model(settings, self.sizes, settings.scale)
@@ -59,7 +56,10 @@ class EmbeddingFit:
             optimizer.build(self.model.trainable_weights)
         self.model.scorer.fill_tables(prepared.arrays)
         self.trainer = Trainer(
-            self.model, self._objective(), devices.strategy, len(data.graph) > WORTH_COMPILING
+            self.model,
+            objective_for(self.model, settings, self.batches),
+            devices.strategy,
+            len(data.graph) > WORTH_COMPILING,
         )
         self.trainer.compile(optimizer, jit_compile=False)
 
@@ -70,23 +70,13 @@ class EmbeddingFit:
         measure = self._measure(data.graph, data.valid)
         self.validation = Validation(self.schedule, self.result, measure, settings.patience)
 
-    def _objective(self) -> Objective:
-        settings, batches = self.settings, self.batches
-        return Objective(
-            answers_per_step=batches.facts_per_step,
-            text_weight=settings.tau / (batches.text_share if settings.preset == "paper" else 1),
-            n3=settings.n3,
-            relation_weight=settings.relation_weight,
-            own_loss=self.model.scorer.own_loss(settings),
-            product_dtype="bfloat16" if settings.mixed_precision else "float32",
-        )
-
     def _measure(self, graph: Graph, held_out: np.ndarray) -> Callable[[], float] | None:
         """MRR on a sample of facts, sized so that it costs little beside the training."""
-        if not len(held_out):
+        asked = self.data.of_relations(held_out, self.settings.target)
+        if not len(asked):
             return None
         size = int(np.clip(2e7 / graph.entity_count, 200, 2000))
-        sample = graph.with_facts(np.random.default_rng(0).permutation(held_out)[:size]).queries()
+        sample = graph.with_facts(np.random.default_rng(0).permutation(asked)[:size]).queries()
         facts = np.concatenate([graph.facts, held_out])
         relevant = np.isin(facts[:, ::2], sample[:, 0]).any(axis=1)
         ranker = Ranker(self.result.score, graph.with_facts(facts[relevant]))
@@ -156,10 +146,21 @@ def _fact_rows(graph: Graph, settings: Settings) -> QueryRows:
     return QueryRows(graph, settings.answers, settings.seed, None, settings.damping)
 
 
-def _batches(data: TrainingData, settings: Settings, replicas: int) -> Batches:
+def objective_for(model: KnowledgeModel, settings: Settings, batches: Batches) -> Objective:
+    return Objective(
+        answers_per_step=batches.facts_per_step,
+        text_weight=settings.tau / (batches.text_share if settings.preset == "paper" else 1),
+        n3=settings.n3,
+        relation_weight=settings.relation_weight,
+        own_loss=model.scorer.own_loss(settings),
+        product_dtype="bfloat16" if settings.mixed_precision else "float32",
+    )
+
+
+def batches_for(data: TrainingData, settings: Settings, replicas: int = 1) -> Batches:
     facts = _fact_rows(data.graph, settings)
     text = None
-    if settings.text != "none":
+    if settings.text != "none" and len(data.text.graph):
         whole_paths = np.arange(len(data.text.paths), dtype=np.int32)[:, None] + 2
         tokens = whole_paths if settings.text == "basic" else data.text.tokens
         text = QueryRows(data.text.graph, 1, settings.seed, tokens)

@@ -56,6 +56,7 @@ def fit(
         model: complex (the default), distmult, e, f, transe, transh, rotate, cake, or a sum such as e+distmult.
         text: how dependency paths are trained on: conv, basic or none.
         encoder: the pretrained model that reads the documents: a name on the Hugging Face Hub, a folder or "none".
+        target: the relation, or a list of them, to validate, stop and report on. By default it is all.
         epochs: passes over the facts. Give this or `time`, a budget in seconds for the whole fit.
         **settings: any other field of `Settings`, as docs/models.md describes them. The `preset` chooses
             those left unset from the dataset's statistics.

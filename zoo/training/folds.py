@@ -7,6 +7,7 @@ import numpy as np
 from kbzoo.src.ingest import split
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.zoo.graph import Graph, pair_keys
+from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.data import TrainingData
 
 MIN_FACTS = 30  # Fewer training facts teach nothing, and give no probabilities.
@@ -14,11 +15,20 @@ WANTED = 150  # A small KB gets as many folds as hide about this many facts in a
 PLENTY = 2000  # A larger fold takes no more than `SHARE` of the facts, since the embeddings see it only late.
 SHARE = 1 / 16
 CALIBRATION_ONLY = 1 / 50  # The share that is hidden if answers are not reranked.
+NEWCOMERS_FROM = 6000  # facts. A smaller KB cannot spare enough of them.
+NEWCOMERS_SHARE, NEWCOMERS_FACTS = 0.04, 4000  # The newcomers have no more of the facts than either.
+KEPT = (0, 0, 1, 2, 3, 8)  # Each keeps about one of these numbers of facts.
+MISSING_PER_HIDDEN = (
+    4  # A KB that has three quarters of the truth holds about this many facts for each that it lacks.
+)
 
 
 class Fold(NamedTuple):
+    """`newcomers` marks the entities that stand for later additions, if there are any."""
+
     visible: Graph
     hidden: Graph
+    newcomers: np.ndarray | None = None
 
 
 def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fold]:
@@ -39,6 +49,30 @@ def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fo
         Fold(graph.with_facts(np.delete(graph.facts, rows, 0)), graph.with_facts(graph.facts[rows]))
         for rows in parts
     ]
+
+
+def with_newcomers(fold: Fold, settings: Settings) -> Fold:
+    """Take all but a few facts from some entities, as if they had only just been added.
+
+    Only a part of those facts counts as hidden. The rest are simply missing, as are most of the true facts that
+    other entities lack, so that one score means the same chance of being true for both.
+    """
+    graph, degrees = fold.visible, fold.visible.degrees
+    # In a sparse KB a newcomer has as many facts as others do, and a reader judges it by its passages.
+    is_like_others = graph.is_sparse and settings.encoder != "none"
+    if not settings.evidence or len(graph) < NEWCOMERS_FROM or is_like_others:
+        return fold
+    rng = np.random.default_rng(settings.seed)
+    budget = min(NEWCOMERS_SHARE * len(graph), NEWCOMERS_FACTS)
+    chosen = rng.permutation(np.flatnonzero((degrees > 0) & (degrees < budget / 20)))
+    is_new = np.zeros(graph.entity_count, bool)
+    is_new[chosen[np.cumsum(degrees[chosen]) <= budget]] = True
+    kept = np.where(is_new, rng.choice(KEPT, graph.entity_count) / np.maximum(degrees, 1), 1)
+    is_lost = rng.random(len(graph)) >= kept[graph.facts[:, ::2]].min(axis=1)
+    lost = graph.facts[is_lost]
+    is_hidden = rng.random(len(lost)) < MISSING_PER_HIDDEN * len(fold.hidden) / len(graph)
+    hidden = rng.permutation(np.concatenate([fold.hidden.facts, lost[is_hidden]]))
+    return Fold(graph.with_facts(graph.facts[~is_lost]), graph.with_facts(hidden), is_new)
 
 
 def posing(graph: Graph, visible: Graph, seed: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def migrated(run: Run) -> Path:
         fit = PipelineFit(run.dataset, data, run.settings, run.model)
         fit.learn_from(_folds(run, data))
         with storage.staged(folder, KIND) as stage:
-            write_pipeline(stage, fit.finish(), fit.extractor, fit.statements)
+            write_pipeline(stage, fit.finish(), fit.extractor, fit.statements, fit.fold_ranks)
             storage.write_manifest(stage, KIND, VERSION, {})
     storage.read_manifest(folder, KIND, VERSION)
     return folder

@@ -1,7 +1,7 @@
 """Settings from a dataset's statistics. docs/models.md lists the rules."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import tensorflow as tf
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.registry import scorer_classes
 from kbzoo.src.zoo.models.scorer import Scorer, Statistics
+from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.reading.checkpoint import default_encoder
 from kbzoo.src.zoo.settings import MAX_TABLE, Settings
+from kbzoo.src.zoo.training import budget
 from kbzoo.src.zoo.training.data import TrainingData
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
@@ -20,6 +22,9 @@ SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
 DIMENSIONS = (32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048)
 # By default, a KB of more facts than this is read with an encoder only if this share of them have a path.
 LARGE, COVERED = 30_000, 1 / 3
+# By default, descriptions are encoded if this share of the entities have one, and that takes under half of `--time`,
+# or of this many seconds.
+DESCRIBED, DESCRIBING = 0.2, 600
 
 
 def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
@@ -45,6 +50,11 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     dimension = max(size for size in DIMENSIONS if size <= max(preset.dimension, DIMENSIONS[0]))
     settings = dataclasses.replace(preset, **{"dimension": dimension, **overrides})
     settings = dataclasses.replace(settings, encoder=_encoder(data, settings, overrides.get("encoder")))
+    settings = dataclasses.replace(
+        settings,
+        description_encoder=_description_encoder(data, settings, overrides),
+        target=_target(data, settings.target),
+    )
     if settings.kappa is not None and not (statistics.alone and "kappa" in classes[0].loss_settings):
         raise KbzooError(f"the loss of the model {settings.model} has no kappa")
     if settings.relation_weight and not _can_rank_relations(classes, settings):
@@ -61,6 +71,32 @@ def _encoder(data: TrainingData, settings: Settings, asked: str | None) -> str:
     if asked is None and len(data.graph) > LARGE and data.text.graph.links(data.graph.facts).mean() < COVERED:
         return "none"
     return asked or default_encoder(data.documents.sentences["text"])
+
+
+def _description_encoder(data: TrainingData, settings: Settings, overrides: Mapping[str, Any]) -> str:
+    """The one that was asked for, or else the reader's, if enough entities have descriptions and there is time."""
+    asked = overrides.get("description_encoder")
+    if not (data.dataset and settings.evidence and settings.text_evidence):
+        if asked not in (None, "none"):
+            raise KbzooError("a description_encoder needs a fit with text evidence")
+        return "none"
+    entities = data.dataset.table("entities")
+    descriptions = entities["description"].filter(entities["description"] != "")
+    seconds = budget.seconds_to_describe(entities)
+    is_worth_it = (
+        len(descriptions) >= DESCRIBED * len(entities) and seconds < (settings.time or DESCRIBING) / 2
+    )
+    if asked or not is_worth_it:
+        return str(asked or "none")
+    return str(overrides.get("encoder") or default_encoder(descriptions))
+
+
+def _target(data: TrainingData, asked: Sequence[str]) -> list[str]:
+    """The ids of the relations that `asked` names."""
+    if not (asked and data.dataset):
+        return []
+    relations = data.dataset.table("relations")
+    return relations["id"].gather(sorted(set(Names(relations, "relation").all_rows(asked)))).to_list()
 
 
 def _can_rank_relations(classes: list[type[Scorer]], settings: Settings) -> bool:
@@ -88,8 +124,7 @@ def _statistics(data: TrainingData, alone: bool) -> tuple[int, Statistics]:
     answers = next(width for width in (4, 2, 1) if 2 * facts >= 0.58 * width * np.ceil(sizes / width).sum())
     rows = float(np.ceil(sizes / answers).sum())
     epochs = int(np.clip(6e6 / rows, 4, 30))
-    sparse = facts < 5 * int(np.count_nonzero(data.graph.degrees))
-    return answers, Statistics(facts, len(data.text.graph), rows, epochs, sparse, alone)
+    return answers, Statistics(facts, len(data.text.graph), rows, epochs, data.graph.is_sparse, alone)
 
 
 def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statistics) -> dict[str, Any]:

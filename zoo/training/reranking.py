@@ -10,24 +10,29 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
+from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.ingest.vocabulary import with_ids
 from kbzoo.src.zoo.extraction.extractor import RelationExtractor, from_reader
 from kbzoo.src.zoo.extraction.path_reader import PathReader
-from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.graph import Graph, as_frame
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking import calibrator
-from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, choose_boost, proposals, shortlists
+from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, choose_mix, proposals, shortlists
 from kbzoo.src.zoo.ranking.features.source import Observations
-from kbzoo.src.zoo.ranking.featurizer import Featurizer
+from kbzoo.src.zoo.ranking.featurizer import Featurizer, Mix
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples, Reranker, fit_reranker
 from kbzoo.src.zoo.ranking.trees import MIN_POSITIVES, fit_trees
+from kbzoo.src.zoo.reading.descriptions import centred, encoded, texts_of
 from kbzoo.src.zoo.reading.encoder import TextEncoder
 from kbzoo.src.zoo.reading.fit import fit_reader
+from kbzoo.src.zoo.reading.matcher import fit_matcher
 from kbzoo.src.zoo.run import entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.budget import effort
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing
+from kbzoo.src.zoo.training.newcomers import with_guesses
 
 log = logging.getLogger("kbzoo")
 
@@ -47,8 +52,11 @@ class PipelineFit:
         self._has_new_entities = (
             bool(self.extractor) and len(self.observations.types) > data.graph.entity_count
         )
-        self.boost: float | None = None
+        self.mix: Mix | None = None
         self.record: dict[str, Any] = {"evidence": None}
+        self.fold_ranks = pl.DataFrame(
+            schema={**dict.fromkeys(SLOTS, pl.String), "reciprocal_rank": pl.Float64}
+        )
         self._lists: list[Shortlists] = []
         self._proposals: list[Proposals] = []
         self._hidden_share = 0.0
@@ -77,22 +85,41 @@ class PipelineFit:
         self._read = from_reader(read, documents.sentences)
         self.observations = replace(self.observations, mentions=documents.mentions)
 
+    def describe(self, encoder: TextEncoder) -> None:
+        entities = self.observations.entities
+        log.info("Encoding the descriptions of %s entities", f"{len(entities):,}")
+        self.observations = replace(self.observations, descriptions=encoded(texts_of(entities), encoder))
+
+    def _admit(self, graph: Graph, newcomers: np.ndarray) -> None:
+        """Treat these entities as `update` treats those that it adds."""
+        self.observations = replace(self.observations, newcomers=newcomers)
+        table = self.model.entity_table
+        table.set_weights(
+            [with_guesses(table.all().numpy(), graph, newcomers, self.observations.descriptions)]
+        )
+
     def _featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
         if self.extractor:
             self.extractor.fit(graph, resume)
             statements = self.extractor.extract(self.data.text, self._read)
             self.observations = replace(self.observations, text=self.data.text, statements=statements)
-        return Featurizer.fit(self.model, graph, self.observations, self.boost or 0.0)
+        # The last fold's matcher is kept. It has seen most of the facts, and is the one that the reranker knows.
+        if (descriptions := self.observations.descriptions) is not None and not resume:
+            matcher = fit_matcher(graph, centred(descriptions), self.settings.seed)
+            self.observations = replace(self.observations, matcher=matcher)
+        return Featurizer.fit(self.model, graph, self.observations, self.mix)
 
     def learn_from(self, folds: Iterable[Fold]) -> None:
         """Gather examples. While each fold is in hand, the model must hold weights that never saw it."""
-        for visible, hidden in folds:
+        for visible, hidden, newcomers in folds:
+            if newcomers is not None:
+                self._admit(visible, newcomers)
             featurizer = self._featurizer(visible.indexed())
             if self._has_new_entities:
                 featurizer.posing = posing(self.data.graph, visible, self.settings.seed)
-            if self.boost is None:
-                featurizer.boost = self.boost = (
-                    choose_boost(featurizer, hidden) if self.settings.evidence else 0.0
+            if self.mix is None:
+                featurizer.mix = self.mix = (
+                    choose_mix(featurizer, hidden) if self.settings.evidence else Mix()
                 )
             statements, work = self.observations.statements, effort(self.settings)
             # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
@@ -101,9 +128,14 @@ class PipelineFit:
             self._hidden_share = len(hidden) / (len(hidden) + len(visible))
             self._hidden_count += len(hidden)
 
-    def finish(self) -> Pipeline:
-        """The pipeline on all training facts. The model must hold its final weights."""
+    def finish(self, with_newcomers: bool = False) -> Pipeline:
+        """The pipeline on all training facts. The model must hold its final weights.
+
+        If a fold had newcomers, or `with_newcomers`, the entities without facts count as such.
+        """
         graph = self.data.graph
+        if with_newcomers or self.observations.newcomers is not None:
+            self._admit(graph, graph.degrees == 0)
         featurizer = self._featurizer(graph, resume=bool(self._lists))
         # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
         found = sum(int((part.examples.label > 0).sum()) for part in self._proposals)
@@ -122,7 +154,7 @@ class PipelineFit:
         examples = Examples(*map(np.concatenate, zip(*groups, strict=True)))
         outputs = fit_reranker(reranker, examples, seed, effort(self.settings), trust)
         listed = examples.is_shortlist
-        reranks = self.settings.evidence and self._reranking_helps(outputs[listed], examples.label[listed])
+        reranks = self._reranking_helps(outputs[listed], examples.label[listed])
 
         cells = ~listed[:, None] & (examples.label >= 0)
         output, hidden = outputs[cells], examples.label[cells] > 0
@@ -155,18 +187,29 @@ class PipelineFit:
         return fitted
 
     def _reranking_helps(self, outputs: np.ndarray, label: np.ndarray) -> bool:
-        """Compare the hidden facts' MRR in the reranker's order and in the embeddings'."""
+        """Compare the hidden facts' MRR in the reranker's order and in the embeddings', and keep their ranks."""
+        found = np.concatenate([lists.found for lists in self._lists])
 
-        def mrr(scores: np.ndarray) -> float:
-            target = scores[label > 0][:, None]
-            rank = 1 + ((label == 0) * ((scores > target) + (scores == target) / 2)).sum(axis=1)
-            return float((1 / rank).sum() / sum(lists.queries for lists in self._lists))
+        def reciprocal_ranks(scores: np.ndarray) -> np.ndarray:
+            target, values = scores[label > 0][:, None], np.zeros(len(found))
+            values[found] = 1 / (
+                1 + ((label == 0) * ((scores > target) + (scores == target) / 2)).sum(axis=1)
+            )
+            return values
 
-        with_it, without = (
-            mrr(outputs),
-            mrr(np.concatenate([lists.embedding_scores for lists in self._lists])),
+        both = [
+            reciprocal_ranks(s)
+            for s in (outputs, np.concatenate([lists.embedding_scores for lists in self._lists]))
+        ]
+        with_it, without = (float(values.mean()) for values in both)
+        used = self.settings.evidence and with_it > without
+        asked = as_frame(np.concatenate([np.tile(lists.facts, (2, 1)) for lists in self._lists]))
+        ranks = asked.with_columns(reciprocal_rank=both[not used]).group_by(SLOTS, maintain_order=True).mean()
+        self.fold_ranks = with_ids(
+            ranks, self.observations.entities["id"], self.dataset.column("relations", "id")
         )
-        used = with_it > without
+        if not self.settings.evidence:
+            return False
         self.record["evidence"] = {"used": used, "mrr_without": without, "mrr_with": with_it}
         log.info(
             f"Answers are {'' if used else 'not '}reranked: on hidden training facts, "

@@ -1,14 +1,14 @@
 """The steps of one fit: the embeddings, then the pipeline around them."""
 
 import dataclasses
+import functools
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
@@ -16,19 +16,24 @@ from kbzoo.src.zoo.models.build import build_model
 from kbzoo.src.zoo.reading.checkpoint import EncoderUnavailableError
 from kbzoo.src.zoo.reading.encoder import TextEncoder
 from kbzoo.src.zoo.run import DATASET, Run, write_pipeline, write_run
-from kbzoo.src.zoo.settings import Sizes
+from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training import budget, warm_start
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
-from kbzoo.src.zoo.training.folds import Fold, choose_folds
+from kbzoo.src.zoo.training.folds import Fold, choose_folds, with_newcomers
 from kbzoo.src.zoo.training.job import Job
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.reranking import PipelineFit, reading_seconds
 
 log = logging.getLogger("kbzoo")
 LARGE = 50_000  # facts
+# The settings that name an encoder, and what a fit says if it must do without.
+ROLES = {
+    "encoder": "Reading by dependency paths alone, which finds far fewer of the facts that documents state",
+    "description_encoder": "Comparing descriptions by their words alone",
+}
 
 
 class Stages:
@@ -38,25 +43,25 @@ class Stages:
         self.folder, self.job, self.devices, self.started = folder, job, devices, started
         self.earlier = Run(job.start_from) if job.start_from else None
         overrides = job.overrides
-        into_train, reason = np.empty((0, 3), np.int32), ""
-        if earlier := self.earlier:
-            overrides = warm_start.inherited_settings(earlier, overrides)
-            into_train = warm_start.renumbered(earlier.graph.facts, earlier.dataset, source)
-            reason = "the run it started from had trained on them"
-        if job.all_facts:
-            into_train = np.concatenate([source.triples("valid"), source.triples("test")])
-            reason = "it was fitted on all facts"
-        self.dataset = warm_start.copy_dataset(source, folder / DATASET, into_train, reason)
+        if self.earlier:
+            overrides = warm_start.inherited_settings(self.earlier, overrides)
+        self.dataset = warm_start.copy_dataset(source, folder / DATASET, self.earlier, job.all_facts)
         self.data = TrainingData.of(self.dataset)
         settings = choose_settings(self.data, overrides)
-        self.encoder = _encoder(settings.encoder, is_chosen="encoder" in overrides)
-        self.settings = settings = settings if self.encoder else dataclasses.replace(settings, encoder="none")
-        if not (len(self.data.graph) or self.encoder):
+        self.encoders = _encoders(settings, overrides)
+        unavailable: dict[str, Any] = dict.fromkeys(ROLES.keys() - self.encoders.keys(), "none")
+        self.settings = settings = dataclasses.replace(settings, **unavailable)
+        if not (len(self.data.graph) or settings.encoder != "none"):
             raise KbzooError(
                 "the dataset has no training facts, and reading by relation names alone needs an encoder"
             )
+        if len(self.data.valid) and not len(self.data.of_relations(self.data.valid, settings.target)):
+            log.warning("No validation fact has a target relation, so nothing decides when to stop")
         budget.check_memory(self.data, settings)
-        self.folds = choose_folds(self.dataset, self.data, settings.evidence)
+        self.folds = [
+            with_newcomers(fold, settings)
+            for fold in choose_folds(self.dataset, self.data, settings.evidence)
+        ]
         self.name = f"{source.folder.resolve().name}-{settings.model}"
         self.record: dict[str, Any] = {"name": self.name}
         log.info(
@@ -87,6 +92,8 @@ class Stages:
             test_count = self.dataset.summary["triples"]["test"]
             left = settings.time - (time.monotonic() - self.started)
             left -= reading_seconds(settings) or 0
+            if settings.description_encoder != "none":
+                left -= budget.seconds_to_describe(self.dataset.table("entities"))
             left -= budget.seconds_after_training(self.data, settings, self.folds, test_count)
             schedule.seconds = max(left, settings.time / 4)
         checkpoint = Checkpoint(file, self.job, schedule, embeddings.validation)
@@ -106,18 +113,22 @@ class Stages:
         partial = self.record["partial"]
         settings = self.settings
         if partial:
-            self.settings = dataclasses.replace(settings, encoder="none")
+            self.settings = dataclasses.replace(settings, encoder="none", description_encoder="none")
             settings = dataclasses.replace(self.settings, evidence=False)
         fit = PipelineFit(self.dataset, self.data, settings, self.model)
-        if self.encoder and not partial:
-            fit.read(self.encoder)
+        if settings.encoder != "none":
+            fit.read(self.encoders["encoder"])
+        if settings.description_encoder != "none":
+            fit.describe(self.encoders["description_encoder"])
         inherited = None
         if self.earlier and not partial and warm_start.may_inherit(self.earlier, settings):
-            inherited = warm_start.inherited_pipeline(self.earlier, fit.finish(), self.dataset)
+            unfitted = fit.finish(with_newcomers="newcomers" in self.earlier.pipeline.featurizer.sources)
+            inherited = warm_start.inherited_pipeline(self.earlier, unfitted, self.dataset)
         if self.folds and not (inherited or partial):
             fit.learn_from(self._hidden_in_turn())
         self.pipeline = inherited or fit.finish()
-        write_pipeline(self.folder, self.pipeline, fit.extractor, fit.statements)
+        fold_ranks = self.earlier.fold_ranks if self.earlier and inherited else fit.fold_ranks
+        write_pipeline(self.folder, self.pipeline, fit.extractor, fit.statements, fold_ranks)
         record = {**self.record, **fit.record, "seconds": time.monotonic() - self.started}
         write_run(self.folder, self.model, self.data.text.words, self.settings, self.sizes, record)
 
@@ -135,15 +146,15 @@ class Stages:
         embeddings.result.set_weights(embeddings.validation.best)
 
 
-def _encoder(name: str, is_chosen: bool) -> TextEncoder | None:
-    """It is loaded before training, so that a wrong name fails at once. A fit can do without the default one."""
-    try:
-        return None if name == "none" else TextEncoder(name)
-    except EncoderUnavailableError as error:
-        if is_chosen:
-            raise
-        log.warning(
-            "Reading by dependency paths alone, which finds far fewer of the facts that documents state: %s",
-            error,
-        )
-        return None
+def _encoders(settings: Settings, overrides: Mapping[str, Any]) -> dict[str, TextEncoder]:
+    """They are loaded before training, so that a wrong name fails at once. A fit can do without the default one."""
+    encoders, load = {}, functools.cache(TextEncoder)
+    for role, cost in ROLES.items():
+        try:
+            if (name := getattr(settings, role)) != "none":
+                encoders[role] = load(name)
+        except EncoderUnavailableError as error:
+            if overrides.keys() & {role, "encoder"}:
+                raise
+            log.warning("%s: %s", cost, error)
+    return encoders

@@ -81,15 +81,19 @@ class Trainer(keras.Model):
             loss = objective.own_loss(rows, weights, is_answer)
         return loss, loss + objective.n3 * losses.n3_penalty(scorer, rows, weights) if objective.n3 else loss
 
+    @property
+    def learned(self) -> list[keras.Variable]:
+        return list(self.model.trainable_weights)
+
     def _differentiate(self, batch: dict[str, Any]) -> tuple[Tensor, list[Any]]:
         with tf.GradientTape() as tape:
             loss, total = self(batch, training=True)
-        return loss, tape.gradient(total, [weight.value for weight in self.model.trainable_weights])
+        return loss, tape.gradient(total, [weight.value for weight in self.learned])
 
     def gradients(self, batch: dict[str, Any]) -> tuple[Tensor, list[tuple[Tensor, keras.Variable]]]:
         """The loss, and each weight's gradient. That of a table covers only the rows in the batch."""
         loss, gradients = self.differentiate(batch)
-        pairs = zip(gradients, self.model.trainable_weights, strict=True)
+        pairs = zip(gradients, self.learned, strict=True)
         return loss, [(gradient, weight) for gradient, weight in pairs if gradient is not None]
 
     def train_step(self, batch: dict[str, Any]) -> dict[str, Tensor]:

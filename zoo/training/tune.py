@@ -116,6 +116,8 @@ class _Search:
 
         self.data, self.fixed, self.out, self.deadline, self.devices = data, fixed, out, deadline, Devices()
         self.preset = choose_settings(data, fixed)
+        if not len(data.of_relations(data.valid, self.preset.target)):
+            raise KbzooError("no validation fact has a target relation, so there is nothing to tune by")
         budget.check_memory(data, self.preset)
         self.space = search_space(self.preset, fixed)
         if not self.space:

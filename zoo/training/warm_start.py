@@ -17,6 +17,7 @@ from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.run import Run
 from kbzoo.src.zoo.settings import Settings
 
+ALL_FACTS = "it was fitted on all facts"
 SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
 
 
@@ -39,11 +40,17 @@ def renumbered(triples: np.ndarray, source: Dataset, target: Dataset) -> np.ndar
     return moved[(moved >= 0).all(axis=1)]
 
 
-def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason: str) -> Dataset:
-    """Copy `dataset`, moving the held-out facts among `into_train`, and their mirrors, to the end of train.
+def copy_dataset(dataset: Dataset, folder: Path, earlier: Run | None, all_facts: bool) -> Dataset:
+    """Copy `dataset` for a run. The held-out facts that `earlier` trained on, or all, move to the end of train.
 
-    If that empties a part, `reason` is recorded as the cause.
+    Their mirrors move with them.
     """
+    into_train, reason = np.empty((0, 3), np.int32), ""
+    if all_facts:
+        into_train, reason = np.concatenate([dataset.triples("valid"), dataset.triples("test")]), ALL_FACTS
+    elif earlier:
+        into_train = renumbered(earlier.graph.facts, earlier.dataset, dataset)
+        reason = "the run it started from had trained on them"
     tables: dict[str, Any] = {name: dataset.scan(name) for name in SCHEMAS}
     held_out = {split: dataset.table(split) for split in ("valid", "test")}
     moving = Graph(into_train, dataset.summary["entities"], dataset.summary["relations"])
@@ -66,7 +73,7 @@ def copy_dataset(dataset: Dataset, folder: Path, into_train: np.ndarray, reason:
 
 def may_inherit(earlier: Run, settings: Settings) -> bool:
     """Whether `earlier` has a fitted reranker, for the kinds of evidence that `settings` ask for."""
-    kinds = ("evidence", "text_evidence", "graph_evidence", "encoder")
+    kinds = ("evidence", "text_evidence", "graph_evidence", "encoder", "description_encoder")
     is_alike = all(getattr(earlier.settings, name) == getattr(settings, name) for name in kinds)
     return is_alike and earlier.pipeline.calibrator is not None
 
@@ -77,7 +84,7 @@ def inherited_pipeline(earlier: Run, unfitted: Pipeline, dataset: Dataset) -> Pi
     if old.reranker.feature_names != reranker.feature_names:
         return None
     reranker.take_from(old.reranker, rows_in(dataset.column("relations", "id"), earlier.relations["id"]))
-    unfitted.featurizer.boost = old.featurizer.boost
+    unfitted.featurizer.mix = old.featurizer.mix
     return replace(unfitted, calibrator=old.calibrator, reranks=old.reranks)
 
 

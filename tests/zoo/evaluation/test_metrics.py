@@ -11,7 +11,7 @@ from kbzoo.src.zoo.evaluation.classification import (
 )
 from kbzoo.src.zoo.evaluation.evaluate import CATEGORIES, relation_categories
 from kbzoo.src.zoo.evaluation.negatives import corruptions
-from kbzoo.src.zoo.evaluation.ranks import Ranker, rank_metrics
+from kbzoo.src.zoo.evaluation.ranks import Ranker
 from kbzoo.src.zoo.graph import Graph
 
 
@@ -54,7 +54,7 @@ def test_equal_scores_give_the_middle_rank_even_with_float_noise():
 def test_a_perfect_model_scores_one():
     table, known = np.zeros((9, 4, 9)), random_facts(0)
     table[tuple(directed(known, 2).T)] = 1
-    assert rank_metrics(ranks_of(table, known, known))["mrr"] == 1
+    assert (ranks_of(table, known, known) == 1).all()
 
 
 def test_a_nan_score_is_an_error():

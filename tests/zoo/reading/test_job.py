@@ -1,14 +1,19 @@
 """The curator's job from files to `discover`, with a tiny random encoder in the place of a pretrained one."""
 
 import logging
+import shutil
 
 import docx
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import kbzoo
+from kbzoo.src.zoo.extraction.extractor import from_reader
 from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.reading.reader import Reader
+from kbzoo.src.zoo.reading.text_tables import TextTables
 from kbzoo.src.zoo.training.folds import posing
 
 SLOTS = ["subject", "relation", "object"]
@@ -169,3 +174,42 @@ def test_entities_pose_as_new_only_if_the_kb_lists_few_without_facts():
 
     assert posed(201)[:100].all() and not posed(201)[100:].any()
     assert 0 < posed(400).sum() < 15
+
+
+def test_an_update_reads_only_what_changed_and_forgets_a_removed_document(
+    run, tiny_encoder, tmp_path, monkeypatch
+):
+    corpus = shutil.copytree(run.folder.parent / "corpus", tmp_path / "corpus")
+    (corpus / "notes.docx").unlink()
+    (corpus / "a-letter.txt").write_text("Paula Stone was born in Vienna and visited Paris.")
+    lengths, read = [], Reader.read
+    monkeypatch.setattr(
+        Reader, "read", lambda self, text: lengths.append(len(text.sentences)) or read(self, text)
+    )
+    dataset = kbzoo.ingest(corpus, out=tmp_path / "dataset", workers=1)
+    updated = kbzoo.update(dataset, start_from=run, out=tmp_path / "run", export=False)
+    assert lengths == [1] and updated.record["update"]["removed"]["documents"] == 1
+
+    text = TextTables.of(updated.dataset)
+    whole = from_reader(updated.extractor.reader.read(text), text.sentences)
+    stored = updated.statements.filter("by_reader").collect()
+    assert_frame_equal(stored, whole, check_row_order=False, abs_tol=1e-4)
+    found = kbzoo.discover(updated, top=300)
+    assert row(found, "Paula Stone", "born_in", "Vienna")["evidence"][0]["document"] == "a-letter.txt"
+    assert kbzoo.why(updated, subject="Nora Quinn", relation="born_in", object="Oslo")["step"][0] == "linking"
+
+
+def test_a_description_alone_places_a_new_entity(tiny_encoder, clubs, make_dataset, tmp_path):
+    words = [letter * 5 for letter in "abcdefghij"]
+    names = [("id", "description"), *((f"p{n}", words[n % 10]) for n in range(120))]
+    options = {
+        "epochs": 15,
+        "dimension": 32,
+        "export": False,
+        "description_encoder": tiny_encoder.checkpoint.name,
+    }
+    run = kbzoo.fit(make_dataset(kb=clubs, names=names), out=tmp_path / "run", **options)
+    dataset = make_dataset(kb=clubs, names=names + [(f"new{n}", word) for n, word in enumerate(words)])
+    updated = kbzoo.update(dataset, start_from=run, out=tmp_path / "updated", export=False)
+    facts = [(f"new{n}", "city", f"city{n}") for n in range(10)]
+    assert kbzoo.evaluate(updated.folder, facts=facts, side="object")["mrr"] > 0.8

@@ -3,9 +3,13 @@ import shutil
 import subprocess
 
 import numpy as np
+import polars as pl
 import pytest
 
 import kbzoo
+from kbzoo.src.zoo.evaluation.evaluate import ranked
+from kbzoo.src.zoo.report.calibration import shares
+from kbzoo.src.zoo.report.comparison import compared
 
 MARKUP = "<script>document.title='ran'</script>$\\frac$"
 
@@ -26,7 +30,7 @@ def page(example_run, tiny_run, tmp_path_factory):
 def test_the_page_has_every_section_and_needs_no_other_file(page):
     html = page.read_text(encoding="utf-8")
     sections = re.findall(r'<h2 id="(\w+)"', html)
-    assert sections == ["facts", "runs", "learning", "map", "relations", "paths", "contexts"]
+    assert sections == ["facts", "runs", "learning", "errors", "map", "relations", "paths", "contexts"]
     assert "without mentions" in html and 'alt="Calibration plot"' in html
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', html))
 
@@ -49,6 +53,25 @@ def test_another_file_is_not_replaced(tiny_run, tmp_path):
     with pytest.raises(kbzoo.KbzooError, match="not a kbzoo report"):
         kbzoo.report(tiny_run, out=tmp_path / "mine.html")
     assert (tmp_path / "mine.html").read_text() == "<p>mine</p>"
+
+
+def test_runs_are_compared_on_the_facts_that_they_share_beside_a_baseline(example_run):
+    own = ranked(example_run, example_run.dataset.triples("test"))
+    fewer = own.filter(pl.col("fact") < 20).with_columns(rank=4.0)
+    first, second, baseline = compared({"a": example_run, "b": example_run}, {"a": own, "b": fewer})
+    shared = (1 / own.filter(pl.col("fact") < 20)["rank"]).mean()
+    assert (first["facts"], first["mrr"], second["mrr"]) == pytest.approx((20, shared, 0.25))
+    assert second["difference_interval"][0] < 0.25 - shared < second["difference_interval"][1] < 0
+    assert 0 < baseline["mrr"] < shared - 0.3
+
+
+def test_the_calibration_plot_finds_true_probabilities_from_a_sample_of_the_true_facts():
+    rng = np.random.default_rng(0)
+    said = rng.random(200_000)
+    is_held_out = rng.random(len(said)) < said / 10
+    probability, found, low, high = shares(said, is_held_out, 10).T
+    assert found == pytest.approx(probability, abs=0.04) and ((low < found) & (found < high)).all()
+    assert (shares(said**0.25, is_held_out, 10)[:-1, 3] < shares(said**0.25, is_held_out, 10)[:-1, 0]).any()
 
 
 def test_the_calibration_plot_bins_by_tenths():

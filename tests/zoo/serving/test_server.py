@@ -53,6 +53,11 @@ def test_batches_keep_their_length_and_order(post, count):
     assert outputs["valid"] == [name == "Ann" for name in names]
 
 
+def test_the_health_route_names_the_version(server, client):
+    health = client.get(server.url.partition("/v1/")[0] + "/health").json()
+    assert health == {"status": "ok", "model": "tiny", "version": 1}
+
+
 def test_status_and_metadata_have_servings_shapes(server, client):
     status = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
     for url in (server.url, f"{server.url}/versions/1", f"{server.url}/Versions/1"):
@@ -113,7 +118,7 @@ def test_size_is_limited_with_or_without_a_declared_length(server, client, post,
     for content in (b" " * 10_001, iter([b" " * 6000] * 2)):
         assert client.post(f"{server.url}:predict", content=content).status_code == 413
     monkeypatch.setattr("kbzoo.src.zoo.serving.rest.MAX_VALUES", 12)  # two rows of five ids and `valid`
-    assert "at most 2 rows" in post({"signature_name": "resolve", "inputs": ["a"] * 3}).json()["error"]
+    assert "at most 1 rows" in post({"signature_name": "resolve", "inputs": ["a"] * 3}).json()["error"]
 
 
 def test_it_listens_on_loopback_and_under_no_other_name(server, client):

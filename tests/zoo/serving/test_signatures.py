@@ -1,22 +1,28 @@
+import hypothesis
 import numpy as np
 import polars as pl
 import pytest
+import tensorflow as tf
+from hypothesis import strategies as st
 
 import kbzoo
 from benchmarks.serving import held_out, served_mrr
+from kbzoo.src.ingest.names import fold
+from kbzoo.src.zoo.serving.names import Folder
 from kbzoo.src.zoo.serving.servable import Servable
 
 SLOTS = ("subject", "relation", "object")
-LISTS = {"ids", "names", "scores", "probabilities", "known_ids", "valid"}
+EVIDENCE = {"evidence", "evidence_kind", "document"}
+LISTS = {"ids", "names", "scores", "probabilities", "known_ids", *EVIDENCE}
 INTERFACE = {
     "serving_default": ({"subject", "relation"}, LISTS),
     "predict_objects": ({"subject", "relation"}, LISTS),
     "predict_subjects": ({"relation", "object"}, LISTS),
     "predict_relations": ({"subject", "object"}, LISTS),
-    "score": (set(SLOTS), {"score", "probability", "known", "valid"}),
-    "score_entities": ({"entity", "relation", "slot"}, {"scores", "valid"}),
-    "embed": ({"entity"}, {"vector", "valid"}),
-    "resolve": ({"name"}, {"ids", "valid"}),
+    "score": (set(SLOTS), {"score", "probability", "known", *EVIDENCE}),
+    "score_entities": ({"entity", "relation", "slot"}, {"scores"}),
+    "embed": ({"entity"}, {"vector"}),
+    "resolve": ({"name"}, {"ids"}),
 }
 GOOD = {
     "subject": "Abuja",
@@ -44,12 +50,19 @@ def tiny(tiny_version):
     return Servable(tiny_version)
 
 
+@pytest.fixture(scope="module")
+def folder():
+    return Folder()
+
+
 @pytest.mark.parametrize("signature", INTERFACE)
 def test_an_empty_batch_gives_every_output_with_no_rows(served, signature):
     inputs, outputs = INTERFACE[signature]
     assert set(served.signatures[signature].inputs) == inputs
     answer = served(signature, {name: [] for name in inputs})
-    assert {name: len(values) for name, values in answer.items()} == dict.fromkeys(outputs, 0)
+    assert {name: len(values) for name, values in answer.items()} == dict.fromkeys(
+        [*outputs, "valid", "unknown"], 0
+    )
 
 
 @pytest.mark.parametrize("signature", INTERFACE)
@@ -60,10 +73,11 @@ def test_a_bad_name_spoils_only_its_own_row(served, signature):
         columns = {name: [*(bad if name == spoilt else [GOOD[name]] * 5), GOOD[name]] for name in inputs}
         answer = served(signature, columns)
         assert answer["valid"].tolist() == [False] * 5 + [True]
+        assert answer.pop("unknown").tolist() == [spoilt.encode()] * 5 + [b""]
         for name, values in answer.items():
             if values.dtype == object:
                 assert not any(values[:5].ravel())
-                assert values[5].tolist() == alone[name][0].tolist()
+                assert values[5:].tolist() == alone[name].tolist()
             elif name != "valid":
                 assert np.isfinite(values).all()
                 assert values[5] == pytest.approx(alone[name][0], **CLOSE)
@@ -90,6 +104,13 @@ def test_answers_are_those_of_predict(served, example_run, facts, signature, slo
         assert answer["probabilities"][row, :count] == pytest.approx(
             expected["probability"].to_list(), **CLOSE
         )
+        for place, pieces in enumerate(expected["evidence"].to_list()):
+            best = next((piece for piece in pieces if piece["stance"] != "mentions"), {})
+            served_piece = [
+                answer[name][row, place].decode() for name in ("evidence", "evidence_kind", "document")
+            ]
+            kind = best.get("stance") or best.get("kind")
+            assert served_piece == [value or "" for value in (best.get("text"), kind, best.get("document"))]
         known = set(kbzoo.known_answers(example_run, **{**fact, slot: None})["id"])
         listed = set(texts(answer["known_ids"][row]))
         assert listed <= known and len(listed) == min(len(known), 10)
@@ -131,6 +152,29 @@ def test_resolve_lists_every_entity_with_the_label_or_alias(tiny):
     assert [sorted(texts(row)) for row in answer["ids"]] == [["a"], ["a", "b"], ["é"], []]
 
 
+def test_a_name_stands_for_its_id_unless_several_have_it(served, tiny):
+    asked = {
+        "subject": ["Marie_Curie", "  marie  CURIE", "Marie Curié"],
+        "relation": ["born_in", "Was Born In", "born-in"],
+    }
+    answer = served("predict_objects", asked)
+    assert answer["ids"][:, 0].tolist() == [b"Warsaw"] * 3 and answer["evidence_kind"][0, 0] == b"states"
+    answer = tiny(
+        "score", {"subject": ["Boss", "boss"], "relation": ["likes", "hates"], "object": ["C", "E"]}
+    )
+    assert answer["known"].tolist() == [True, False]
+    assert answer["unknown"].tolist() == [b"", b"subject (ambiguous), relation"]
+
+
+@hypothesis.settings(derandomize=True, deadline=None, max_examples=40)
+@hypothesis.given(
+    st.lists(st.text(st.characters(max_codepoint=0x24F) | st.sampled_from("’—ﬁΣς한\u2003\u0301😀")))
+)
+def test_the_export_folds_names_as_the_commands_do(folder, names):
+    folded = folder.fold(tf.constant(names, tf.string)).numpy()
+    assert [name.decode() for name in folded] == [fold(name) for name in names]
+
+
 def test_given_and_rejected_facts_are_left_out_and_short_lists_are_padded(tiny):
     objects = tiny("predict_objects", {"subject": ["a"], "relation": ["likes"]})
     assert objects["ids"].shape == (1, 5)
@@ -146,8 +190,9 @@ def test_given_and_rejected_facts_are_left_out_and_short_lists_are_padded(tiny):
 
 
 def test_keep_known_brings_back_given_facts_but_not_rejected_ones(tiny_run, tmp_path):
-    servable = Servable(kbzoo.export(tiny_run, to=tmp_path, keep_known=True))
+    servable = Servable(kbzoo.export(tiny_run, to=tmp_path, keep_known=True, evidence=False))
     answer = servable("predict_objects", {"subject": ["a"], "relation": ["likes"]})
+    assert not EVIDENCE & answer.keys()
     assert sorted(texts(answer["ids"][0])) == ["a", "b", "d", "é"]
 
 
@@ -156,6 +201,6 @@ def test_a_model_without_text_takes_no_path(tiny):
 
 
 def test_mrr_from_the_answers_alone_is_that_of_evaluate(example_run, tmp_path):
-    version = kbzoo.export(example_run, to=tmp_path, top=10**6, keep_known=True)
+    version = kbzoo.export(example_run, to=tmp_path, top=10**6, keep_known=True, evidence=False)
     mrr = served_mrr(Servable(version), held_out(version))
     assert mrr == pytest.approx(kbzoo.evaluate(example_run)["mrr"], abs=1e-6)

@@ -20,9 +20,10 @@ class Channel(IntEnum):
     FACT = 0
     SIMILAR_FACTS = 1
     SIMILAR_DESCRIPTION = 2
-    NAMED_IN_DESCRIPTION = 3
-    SIMILAR_NAME = 4
-    TEXT = 5
+    SIMILAR_MEANING = 3
+    NAMED_IN_DESCRIPTION = 4
+    SIMILAR_NAME = 5
+    TEXT = 6
 
 
 class Edges(NamedTuple):

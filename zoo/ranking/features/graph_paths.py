@@ -1,7 +1,6 @@
 """Features of the paths of one or two steps between a pair, through facts, similar entities and text."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,27 +10,36 @@ from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Lookup
 from kbzoo.src.zoo.ranking.features.edges import Channel, EdgeIndex, edge_arrays
 from kbzoo.src.zoo.ranking.features.rules import rule_arrays, rule_key
-from kbzoo.src.zoo.ranking.features.similarity import Links, similar_in_facts, similar_in_words
+from kbzoo.src.zoo.ranking.features.similarity import (
+    Links,
+    similar_in_facts,
+    similar_in_meaning,
+    similar_in_words,
+)
 from kbzoo.src.zoo.ranking.features.source import (
     Arrays,
     Columns,
     FeatureSource,
     Observations,
+    Reasons,
     Suggestions,
     floats,
 )
+from kbzoo.src.zoo.reading.descriptions import centred
 
 NEIGHBOURS = 16  # Each entity is linked to this many similar ones in each channel.
 MAX_LINKS = 3e6  # In a large graph it has fewer, so that no channel has more links than this.
 PATH_KINDS = 24  # The commonest dependency paths are kinds of edge of their own, and the rest share one.
 ANSWERS_PER_NEIGHBOUR = 4
-SHOWN = 3  # paths that explain one fact
 WEAKEST = 0.01  # A path with less confidence is not worth showing.
 
 _CHANNELS = [channel.name.lower().replace("_", " ") for channel in Channel]
 # A path of two steps counts under its less certain channel, and by whether its other step is a fact.
 _PAIRS = [f"{other} and {channel}" for other in ("fact", "link") for channel in _CHANNELS]
-_IN_WORDS = {Channel.SIMILAR_FACTS: "has facts like", Channel.SIMILAR_DESCRIPTION: "is described like"}
+_IN_WORDS = {
+    Channel.SIMILAR_FACTS: "has facts like",
+    **dict.fromkeys((Channel.SIMILAR_DESCRIPTION, Channel.SIMILAR_MEANING), "is described like"),
+}
 
 
 class GraphPaths(FeatureSource):
@@ -125,44 +133,61 @@ class GraphPaths(FeatureSource):
         cells = tf.stack([query, tf.concat([edges.target, answer], 0)], axis=1)
         return Suggestions(cells, tf.math.log1p(1000 * tf.concat([near, tf.gather(far, edge)], 0)))
 
-    def explain(self, facts: np.ndarray, entities: pl.Series, relations: pl.Series) -> pl.DataFrame:
-        subject, relation, object = (tf.constant(column, tf.int32) for column in facts.T)
-        edges = self.edges.between(subject, object)
-        paths = self.edges.two_steps(subject, object)
-        first, second = self.edges.from_source(paths)
-        direct = self.confidence(tf.gather(relation, edges.owner), edges.kind)
-        indirect = self.confidence(tf.gather(relation, paths.pair), first, second)
-        columns = {
-            "fact": (edges.owner, paths.pair),
-            "first": (edges.kind, first),
-            "middle": (edges.target, paths.middle),
-            "second": (edges.kind, second),
-            "strength": (direct, indirect * paths.weight),
-            "steps": (tf.ones_like(edges.kind), 2 * tf.ones_like(first)),
-        }
-        found = pl.DataFrame({name: np.concatenate(parts) for name, parts in columns.items()})
-        channel = self.arrays["channel"]
-        one, other = channel[found["first"]], channel[found["second"]]
-        readable = (np.minimum(one, other) == Channel.FACT) & (np.maximum(one, other) <= max(_IN_WORDS))
-        found = found.filter(readable, pl.col("strength") >= WEAKEST)
-        found = found.sort("fact", -pl.col("strength"), "middle")
-        found = found.unique(["fact", "middle"], keep="first", maintain_order=True)
-        found = found.group_by("fact", maintain_order=True).head(SHOWN)
+    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons:
+        index, size = self.edges, tf.size(facts.subject)
+        edges, paths = (
+            index.between(facts.subject, facts.object),
+            index.two_steps(facts.subject, facts.object),
+        )
+        first, second = index.from_source(paths)
+        direct = self.confidence(tf.gather(facts.relation, edges.owner), edges.kind)
+        indirect = self.confidence(tf.gather(facts.relation, paths.pair), first, second) * paths.weight
+        fact, first, middle, second, strength, steps = (
+            tf.concat(parts, 0)
+            for parts in (
+                (edges.owner, paths.pair),
+                (edges.kind, first),
+                (edges.target, paths.middle),
+                (edges.kind, second),
+                (direct, indirect),
+                (tf.ones_like(edges.kind), 2 * tf.ones_like(first)),
+            )
+        )
+        one, other = index.get("channel", first), index.get("channel", second)
+        readable = (tf.minimum(one, other) == Channel.FACT) & (tf.maximum(one, other) <= max(_IN_WORDS))
+        rows = _strongest(
+            fact, middle, tf.where(readable & (strength >= WEAKEST), strength, 0.0), size, count
+        )
+        fact, first, middle, second, strength, steps = (
+            tf.gather(column, rows) for column in (fact, first, middle, second, strength, steps)
+        )
 
-        def step(kind: int, target: int) -> str:
-            if channel[kind] != Channel.FACT:
-                return f" ~{_IN_WORDS[Channel(channel[kind])]}~ {entities[target]}"
-            name = relations[kind % len(relations)]
-            arrow = f"<-[{name}]-" if self.graph.is_inverse(kind) else f"-[{name}]->"
-            return f" {arrow} {entities[target]}"
+        def step(kind: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+            channel, name = index.get("channel", kind), tf.gather(relations, kind % self.graph.relation_count)
+            arrow = tf.where(self.graph.is_inverse(kind), "<-[" + name + "]-", "-[" + name + "]->")
+            likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
+            return (
+                " " + tf.where(channel == Channel.FACT, arrow, likeness) + " " + tf.gather(entities, target)
+            )
 
-        def written(row: dict[str, Any]) -> str:
-            start, _, end = facts[row["fact"]].tolist()
-            last = step(row["second"], end) if row["steps"] == 2 else ""
-            return str(entities[start]) + step(row["first"], row["middle"]) + last
+        last = tf.where(steps == 2, step(second, tf.gather(facts.object, fact)), "")
+        text = tf.gather(entities, tf.gather(facts.subject, fact)) + step(first, middle) + last
+        return Reasons(fact, text, strength, steps)
 
-        texts = pl.Series([written(row) for row in found.iter_rows(named=True)], dtype=pl.String)
-        return found.select("fact", "strength", "steps", text=texts)
+
+def _strongest(
+    fact: tf.Tensor, middle: tf.Tensor, strength: tf.Tensor, size: tf.Tensor, count: int
+) -> tf.Tensor:
+    """The rows of each fact's `count` strongest paths, each through another `middle`, and none of strength 0."""
+    chosen = []
+    for _ in range(count):
+        is_best = (strength > 0) & (
+            strength == tf.gather(tf.math.unsorted_segment_max(strength, fact, size), fact)
+        )
+        row = tf.math.unsorted_segment_max(tf.where(is_best, tf.range(tf.size(fact)), -1), fact, size)
+        chosen.append(tf.boolean_mask(row, row >= 0))
+        strength = tf.where(middle == tf.gather(middle, tf.maximum(tf.gather(row, fact), 0)), 0.0, strength)
+    return tf.concat(chosen, 0)
 
 
 @dataclass
@@ -193,7 +218,12 @@ def _text_links(
     related = np.concatenate([graph.facts, similar.as_graph(graph.entity_count).facts])
     related = related[:: len(graph) // 500_000 + 1]
     channels = (Channel.SIMILAR_DESCRIPTION, Channel.NAMED_IN_DESCRIPTION, Channel.SIMILAR_NAME)
-    by_words = zip(channels, similar_in_words(entities["name"], entities["description"], count), strict=True)
+    found = similar_in_words(entities["name"], entities["description"], count)
+    by_words = list(zip(channels, found, strict=True))
+    if observations.descriptions is not None:
+        by_words.append(
+            (Channel.SIMILAR_MEANING, similar_in_meaning(centred(observations.descriptions), count))
+        )
     kept = [
         (channel, links)
         for channel, links in by_words

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import psutil
 import scipy.sparse
+import tensorflow as tf
 from scipy.sparse import csr_matrix as Matrix
 from sparse_dot_topn import sp_matmul_topn
 
+from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import key
 
@@ -64,6 +66,19 @@ def similar_in_facts(graph: Graph, count: int) -> Links:
     matrix = _matrix(entity, columns, (graph.entity_count, len(features)))
     matrix = _scaled(matrix, _idf(matrix))
     return _best(matrix, matrix, count, 0.02)
+
+
+def similar_in_meaning(vectors: np.ndarray, count: int) -> Links:
+    """For each entity, the `count` whose descriptions have the closest unit `vectors`."""
+    table, count = tf.constant(vectors), min(count + 1, len(vectors))
+
+    def nearest(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tuple(tf.math.top_k(tf.matmul(tf.gather(table, rows), table, transpose_b=True), count))
+
+    cosine, target = in_batches(nearest, np.arange(len(vectors))[:, None], queries_per_batch(len(vectors)))
+    source = np.broadcast_to(np.arange(len(vectors))[:, None], target.shape)
+    kept = (cosine > 0.1) & (source != target)
+    return Links(source[kept], target[kept], np.minimum(cosine[kept], 1) ** 2)
 
 
 def _words(texts: pl.Series) -> pl.DataFrame:

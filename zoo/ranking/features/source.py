@@ -30,6 +30,9 @@ class Observations:
     text: Text | None = None
     statements: pl.DataFrame | None = None
     mentions: pl.DataFrame | None = None  # each one's `entity` and NER `type`, if there is a reader
+    descriptions: np.ndarray | None = None  # the encoder's vector for each entity
+    matcher: Arrays | None = None  # the weights of the network that matches those
+    newcomers: np.ndarray | None = None  # which entities are, if the reranker learns about them
     # A fit asks each source about several graphs. This keeps what does not depend on the graph.
     memo: dict[str, Any] = field(default_factory=dict)
 
@@ -39,6 +42,15 @@ class Suggestions(NamedTuple):
 
     cells: tf.Tensor  # [H, 2]: the query's position in the batch, and the answer
     strength: tf.Tensor  # [H]
+
+
+class Reasons(NamedTuple):
+    """`[H]` reasons, of which a fact's best comes before its others."""
+
+    fact: tf.Tensor  # the position in the batch
+    text: tf.Tensor
+    strength: tf.Tensor
+    steps: tf.Tensor
 
 
 class FeatureSource:
@@ -68,15 +80,16 @@ class FeatureSource:
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
         return None
 
+    def rate(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
+        """`[B, entities]` scores that help the embeddings' to pick each query's shortlist."""
+        return None
+
     def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor | None:
         """A floor under each fact's probability, for missing facts that are unlike the hidden ones."""
         return None
 
-    def explain(self, facts: np.ndarray, entities: pl.Series, relations: pl.Series) -> pl.DataFrame | None:
-        """Reasons in words for `[n, 3]` facts, best first: the row of the `fact`, `text`, `strength`, `steps`.
-
-        `entities` and `relations` are the names to use.
-        """
+    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons | None:
+        """Up to `count` reasons in words for each fact, in the names given. It is exported, like `features`."""
         return None
 
 

@@ -1,0 +1,35 @@
+"""Features of the entities that the KB has yet to fill in, which lack more facts than their few suggest."""
+
+import numpy as np
+import tensorflow as tf
+
+from kbzoo.src.zoo.graph import Facts, Graph
+from kbzoo.src.zoo.keyset import constant, read
+from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations
+
+
+class Newcomers(FeatureSource):
+    """Whether each end is a newcomer, and the same divided by the number of its facts."""
+
+    def __init__(self, graph: Graph, arrays: Arrays) -> None:
+        super().__init__(graph, arrays)
+        is_new = arrays["is_new"]
+        # Where all are new, none is less known than the others.
+        weight = is_new * (1 - is_new.mean())
+        columns = np.stack([weight, 2 * weight / (1 + graph.degrees)], axis=1, dtype=np.float32)
+        self.columns = constant(np.pad(2 * columns, ((0, 1), (0, 0))))
+
+    @classmethod
+    def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
+        return None if observations.newcomers is None else {"is_new": observations.newcomers}
+
+    def features(self, facts: Facts) -> Columns:
+        subject, object = (
+            tf.gather(read(self.columns), tf.minimum(end, self.graph.entity_count))
+            for end in (facts.subject, facts.object)
+        )
+        return {
+            ("subject", "subject, with few facts"): subject,
+            ("object", "object, with few facts"): object,
+            ("either", "either, with few facts"): tf.maximum(subject, object),
+        }

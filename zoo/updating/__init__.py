@@ -1,0 +1,1 @@
+"""A new run for a changed dataset, without another fit."""
