@@ -45,11 +45,11 @@ def grail(data: Path, work: Path) -> Rows:
     yield "split", "MRR", "update"
     figures = []
     for second in sorted((data / "grail").glob("*_ind")):
-        first = kbzoo.ingest(second.with_name(second.name.removesuffix("_ind")), out=work / "first")
-        run = kbzoo.fit(first, out=work / "fitted", export=False)
-        run = kbzoo.update(
-            kbzoo.ingest(second, out=work / "second"), start_from=run, out=work / "updated", export=False
-        )
+        first = second.with_name(second.name.removesuffix("_ind"))
+        if not (fitted := work / first.name).exists():  # An earlier call may have kept it.
+            kbzoo.fit(kbzoo.ingest(first, out=work / "first"), out=fitted, export=False)
+        dataset = kbzoo.ingest(second, out=work / "second")
+        run = kbzoo.update(dataset, start_from=fitted, out=work / "updated", export=False)
         held_out = pl.concat(_facts(second, split) for split in SPLITS[1:])
         figures.append(kbzoo.evaluate(run, facts=held_out)["mrr"])
         yield second.name, f"{figures[-1]:.3f}", f"{run.record['seconds']:.0f} s"

@@ -28,4 +28,6 @@ def test_a_released_run_and_its_dataset_open_whole(folder, tmp_path, monkeypatch
         run.dataset, start_from=run, epochs=1, evidence=False, export=False, out=tmp_path / "run"
     )
     assert len(refitted.given) == recorded["facts"]
+    updated = kbzoo.update(run.dataset, start_from=run, export=False, out=tmp_path / "updated")
+    assert kbzoo.predict(updated.folder, **recorded["question"])["id"][0] == best["id"]
     assert stored == {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

@@ -1,5 +1,7 @@
 """The sentences and graph paths that speak most for each fact."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 import tensorflow as tf
@@ -14,7 +16,7 @@ SENTENCES, PATHS = 3, 3  # the most that are shown for a fact
 # Whether a statement counts as being about its fact, and not as a mere mention.
 IS_ABOUT = is_clear() | (pl.col("leads") & (pl.col("stance") != STATES))
 
-EVIDENCE = {
+EVIDENCE: dict[str, Any] = {
     "kind": pl.String,  # "sentence" or "graph"
     "text": pl.String,
     "strength": pl.Float64,  # the reader's confidence, or the share of such paths in the KB that have the relation
@@ -24,6 +26,7 @@ EVIDENCE = {
     "page": pl.Int32,  # if the document has pages
     "path": pl.String,  # the dependency path, for a sentence
     "steps": pl.Int32,  # for a graph path: 1 is a direct link between the same two entities
+    "route": pl.List(pl.String),  # the parts of its text: entities, with the steps between them
     **dict.fromkeys(SPANS, pl.Int32),
 }
 
@@ -59,9 +62,11 @@ def _graph_paths(run: Run, facts: np.ndarray) -> pl.DataFrame:
     if reasons is None:
         return _analogies(run, facts)
     columns = {name: column.numpy() for name, column in reasons._asdict().items()}
-    return pl.DataFrame(
-        columns | {"text": pl.Series([text.decode() for text in columns["text"]], dtype=pl.String)}
+    text = pl.Series([text.decode() for text in columns["text"]], dtype=pl.String)
+    route = pl.Series(
+        [[part.decode() for part in row if part] for row in columns["route"]], dtype=EVIDENCE["route"]
     )
+    return pl.DataFrame(columns | {"text": text, "route": route})
 
 
 def with_pages(sentences: pl.LazyFrame, passages: pl.LazyFrame) -> pl.LazyFrame:

@@ -152,6 +152,8 @@ class Featurizer:
         """The best of the `embedding_scores`, mixed with the sources' ratings and suggestions."""
         boost, weight = mix or self.mix
         for source in self.sources.values():
+            if (head_start := source.head_start()) is not None:
+                scores += head_start
             if weight and (ratings := source.rate(entity, relation)) is not None:
                 scores += weight * ratings
         for source in self.sources.values() if boost else ():

@@ -67,10 +67,8 @@ def fit(
     out = None if out is None else Path(out)
     checksum = zlib.crc32((dataset.folder / storage.MANIFEST).read_bytes())
     earlier = None if start_from is None else str(open_run(start_from).folder)
-    job, parent = (
-        Job(checksum, out.name if out else None, overrides, earlier, all_facts),
-        out.parent if out else RUNS,
-    )
+    job = Job(checksum, out.name if out else None, overrides, earlier, all_facts)
+    parent = out.parent if out else RUNS
     unfinished = unfinished_job(parent, job) if resume else None
     if resume and not unfinished:
         log.warning("No unfinished fit has this dataset and these options, so this one starts afresh")

@@ -1,4 +1,4 @@
-"""Learning the vectors of some entities and relations, while all other weights stay as they are."""
+"""Learning the vectors of some entities and relations, while the other weights stay as they are."""
 
 from typing import Any
 
@@ -34,12 +34,17 @@ def learn_rows(
         (vectors,) = table.get_weights()
         vectors[is_free] = rng.normal(0, settings.scale, (is_free.sum(), vectors.shape[1]))
         table.set_weights([vectors])
+    if (
+        entities.mean() > 0.5
+    ):  # The relations' vectors were fitted to entities that are mostly gone, so they move too.
+        relations = np.ones_like(relations)
+        tables[model.relations] = np.ones(model.relations.rows, bool)
     if not len(data.graph):
         return
     whole = batches_for(data, settings)
     batches = Batches(
         whole.facts.around(entities, relations, OTHER_ROWS),
-        whole.text and whole.text.around(entities, None, 1),
+        whole.text and whole.text.around(entities, None, OTHER_ROWS // 2),
         whole.sampler,
         settings.batch_size,
         settings.seed,

@@ -127,7 +127,9 @@ class Stages:
         if self.folds and not (inherited or partial):
             fit.learn_from(self._hidden_in_turn())
         self.pipeline = inherited or fit.finish()
-        fold_ranks = self.earlier.fold_ranks if self.earlier and inherited else fit.fold_ranks
+        fold_ranks = fit.fold_ranks
+        if self.earlier and inherited:
+            fold_ranks = warm_start.kept_fold_ranks(self.earlier, self.dataset)
         write_pipeline(self.folder, self.pipeline, fit.extractor, fit.statements, fold_ranks)
         record = {**self.record, **fit.record, "seconds": time.monotonic() - self.started}
         write_run(self.folder, self.model, self.data.text.words, self.settings, self.sizes, record)

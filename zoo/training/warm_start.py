@@ -10,7 +10,7 @@ import polars as pl
 from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.split import mirrors
-from kbzoo.src.ingest.vocabulary import rows_in
+from kbzoo.src.ingest.vocabulary import rows_in, with_ids
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
@@ -69,6 +69,14 @@ def copy_dataset(dataset: Dataset, folder: Path, earlier: Run | None, all_facts:
     folder.mkdir()
     write_tables(folder, tables, summary)
     return Dataset(folder)
+
+
+def kept_fold_ranks(earlier: Run, dataset: Dataset) -> pl.DataFrame:
+    """The earlier run's `fold_ranks` of the facts that are still trained on."""
+    facts = with_ids(
+        dataset.table("train"), dataset.column("entities", "id"), dataset.column("relations", "id")
+    )
+    return earlier.fold_ranks.join(facts, facts.columns, "semi", maintain_order="left")
 
 
 def may_inherit(earlier: Run, settings: Settings) -> bool:

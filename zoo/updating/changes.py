@@ -72,14 +72,10 @@ class Changes:
         remembers = _with_echoes(graph, self._counts(removed) > 0)
         if with_text:
             # A pair that is still mentioned together, or is a fact, has only been reworded or linked anew.
-            still = pl.concat(
-                with_ids(
-                    self.after.table(table).with_columns(relation=0),
-                    self.after.column("entities", "id"),
-                    pl.Series([""]),
-                ).select("subject", "object")
-                for table in ("text", "train")
+            pairs = pl.concat(
+                self.after.table(table).select("subject", "object") for table in ("text", "train")
             )
+            still = pl.DataFrame({end.name: self.after.column("entities", "id").gather(end) for end in pairs})
             remembers |= self._counts(self._difference("text")[1].join(still, still.columns, "anti")) > 0
         grown = self._counts(added)
         return remembers | (self.earlier_entities < 0) | ((grown > 0) & (grown >= GROWN * graph.degrees))

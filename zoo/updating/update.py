@@ -44,6 +44,7 @@ from kbzoo.src.zoo.updating.rereading import reread
 
 log = logging.getLogger("kbzoo")
 DRIFT = 0.2  # A fit is advised once the changes since the last come to this share of its facts or documents.
+_CARRIED = ("name", "history", "evidence", "completeness", "discovery")  # from the earlier run's record
 
 
 def update(
@@ -80,7 +81,7 @@ def update(
             observations = replace(observations, text=data.text, statements=statements, mentions=mentions)
         model, sizes = _model(earlier, data, changes, observations)
         pipeline = _pipeline(earlier, model, data, changes, observations)
-        write_pipeline(stage, pipeline, extractor, statements, earlier.fold_ranks)
+        write_pipeline(stage, pipeline, extractor, statements, warm_start.kept_fold_ranks(earlier, copy))
         record = {key: earlier.record[key] for key in earlier.record.keys() & _CARRIED}
         record |= {"update": _report(earlier, changes), "seconds": time.monotonic() - started}
         target = [id for id in earlier.settings.target if id in copy.column("relations", "id")]
@@ -94,9 +95,6 @@ def update(
     if export:
         log.info("Exported %s", serving.export(run))
     return run
-
-
-_CARRIED = ("name", "history", "evidence", "completeness", "discovery")
 
 
 def _folder_of_runs(dataset: Dataset) -> Path | None:
@@ -129,10 +127,8 @@ def _observations(earlier: Run, dataset: Dataset, data: TrainingData, changes: C
     if "descriptions" in sources:
         texts, same = changes.descriptions
         arrays = dict(sources["descriptions"].arrays)
-        descriptions, matcher = (
-            arrays.pop("vectors")[same],
-            for_relations(arrays, earlier.graph.directed(changes.earlier_relations)),
-        )
+        descriptions = arrays.pop("vectors")[same]
+        matcher = for_relations(arrays, earlier.graph.directed(changes.earlier_relations))
         if (same < 0).any():
             from kbzoo.src.zoo.reading.encoder import TextEncoder
 
@@ -158,10 +154,8 @@ def _model(
     trained, model = build_model(settings, sizes), build_model(settings, sizes)
     trained.scorer.fill_tables(prepared.arrays)
     warm_start.transfer(earlier, trained, changes.after, earlier.words)
-    stale, new_relations = (
-        changes.stale_entities(graph, settings.text != "none"),
-        changes.earlier_relations < 0,
-    )
+    stale = changes.stale_entities(graph, settings.text != "none")
+    new_relations = changes.earlier_relations < 0
     if len(earlier.graph) and (stale.any() or new_relations.any()):
         learn_rows(trained, data, settings, stale, new_relations)
     model.set_weights(trained.get_weights())
@@ -194,7 +188,7 @@ def _report(earlier: Run, changes: Changes) -> dict[str, Any]:
     before: Mapping[str, Any] = earlier.record.get("update") or {"fitted": sizes, "changed": {}}
     changed = {
         name: before["changed"].get(name, 0) + max(summary[kind][name] for kind in summary)
-        for name in ("facts", "documents", "relations")
+        for name in ("facts", "documents")
     }
     changed["relations"] = before["changed"].get("relations", 0) + summary["added"]["relations"]
     reasons = [
@@ -202,12 +196,8 @@ def _report(earlier: Run, changes: Changes) -> dict[str, Any]:
         for name, count in before["fitted"].items()
         if changed[name] > DRIFT * count
     ]
-    if (
-        earlier.statements is None
-        and earlier.settings.text_evidence
-        and not sizes["documents"]
-        and changed["documents"]
-    ):
+    reads_nothing = earlier.statements is None and earlier.settings.text_evidence
+    if reads_nothing and changed["documents"] and not before["fitted"]["documents"]:
         reasons = ["the fit had no documents, so the new ones are not read"]
     if changed["relations"]:
         reasons.append(f"{changed['relations']:,} of the relations are new, and are read less well")

@@ -80,6 +80,7 @@ def test_the_embeddings_forget_removed_facts(fitted, parts, updated):
 
     after = updated(fitted, **parts | {"train": parts["train"][: -len(ODD)]})
     assert lead(fitted) > 2 and lead(after) < 0.2 * lead(fitted)
+    assert 0 < len(after.fold_ranks) < len(fitted.fold_ranks)
     scored = kbzoo.score(after, ODD)
     assert not scored["known"].any() and scored["probability"].max() < 0.2
 

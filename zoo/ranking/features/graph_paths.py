@@ -135,10 +135,8 @@ class GraphPaths(FeatureSource):
 
     def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons:
         index, size = self.edges, tf.size(facts.subject)
-        edges, paths = (
-            index.between(facts.subject, facts.object),
-            index.two_steps(facts.subject, facts.object),
-        )
+        edges = index.between(facts.subject, facts.object)
+        paths = index.two_steps(facts.subject, facts.object)
         first, second = index.from_source(paths)
         direct = self.confidence(tf.gather(facts.relation, edges.owner), edges.kind)
         indirect = self.confidence(tf.gather(facts.relation, paths.pair), first, second) * paths.weight
@@ -162,17 +160,23 @@ class GraphPaths(FeatureSource):
             tf.gather(column, rows) for column in (fact, first, middle, second, strength, steps)
         )
 
-        def step(kind: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        def step(kind: tf.Tensor) -> tf.Tensor:
             channel, name = index.get("channel", kind), tf.gather(relations, kind % self.graph.relation_count)
             arrow = tf.where(self.graph.is_inverse(kind), "<-[" + name + "]-", "-[" + name + "]->")
             likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
-            return (
-                " " + tf.where(channel == Channel.FACT, arrow, likeness) + " " + tf.gather(entities, target)
-            )
+            return tf.where(channel == Channel.FACT, arrow, likeness)
 
-        last = tf.where(steps == 2, step(second, tf.gather(facts.object, fact)), "")
-        text = tf.gather(entities, tf.gather(facts.subject, fact)) + step(first, middle) + last
-        return Reasons(fact, text, strength, steps)
+        start, end = (
+            tf.gather(entities, tf.gather(column, fact)) for column in (facts.subject, facts.object)
+        )
+        route = [
+            start,
+            step(first),
+            tf.gather(entities, middle),
+            *(tf.where(steps == 2, x, "") for x in (step(second), end)),
+        ]
+        text = tf.where(steps == 2, tf.strings.join(route, " "), tf.strings.join(route[:3], " "))
+        return Reasons(fact, text, tf.stack(route, axis=1), strength, steps)
 
 
 def _strongest(

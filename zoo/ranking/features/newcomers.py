@@ -7,6 +7,8 @@ from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import constant, read
 from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations
 
+HEAD_START = 0.9  # It comes to about 3 for an entity without facts, on the scale of the embeddings' scores.
+
 
 class Newcomers(FeatureSource):
     """Whether each end is a newcomer, and the same divided by the number of its facts."""
@@ -22,6 +24,10 @@ class Newcomers(FeatureSource):
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         return None if observations.newcomers is None else {"is_new": observations.newcomers}
+
+    def head_start(self) -> tf.Tensor | None:
+        """The embeddings underrate an entity that they know little about."""
+        return HEAD_START * read(self.columns)[:-1, 1] if self.arrays["is_new"].any() else None
 
     def features(self, facts: Facts) -> Columns:
         subject, object = (

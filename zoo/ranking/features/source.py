@@ -49,6 +49,9 @@ class Reasons(NamedTuple):
 
     fact: tf.Tensor  # the position in the batch
     text: tf.Tensor
+    route: (
+        tf.Tensor
+    )  # [H, 5]: the text's entities, with the steps between them. A shorter one ends in empty strings.
     strength: tf.Tensor
     steps: tf.Tensor
 
@@ -78,6 +81,10 @@ class FeatureSource:
         raise NotImplementedError
 
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+        return None
+
+    def head_start(self) -> tf.Tensor | None:
+        """`[entities]`: what each is given on every query's way to its shortlist."""
         return None
 
     def rate(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
