@@ -26,13 +26,17 @@ METHODS = {
 }
 
 
-def figures(found: pl.DataFrame, withheld: pl.DataFrame, ids: pl.Series) -> list[str]:
-    """Average precision, the best F1, F1 at probability 0.5, and precision from 0.9 up."""
-    # A new entity counts as the withheld one that is spelt like it.
-    spelling = [
+def spelt(ids: pl.Series) -> pl.Expr:
+    """A fact as one string, in which an entity beyond `ids` counts as the withheld one that is spelt like it."""
+    ends = [
         pl.when(pl.col(end).is_in(ids.implode())).then(end).otherwise(fold(pl.col(end))) for end in SLOTS[::2]
     ]
-    fact = pl.concat_str(*spelling, "relation", separator="\t")
+    return pl.concat_str(*ends, "relation", separator="\t")
+
+
+def figures(found: pl.DataFrame, withheld: pl.DataFrame, ids: pl.Series) -> list[str]:
+    """Average precision, the best F1, F1 at probability 0.5, and precision from 0.9 up."""
+    fact = spelt(ids)
     wanted = withheld.select(fact).to_series().implode()
     hits = found.select(fact.is_in(wanted) & fact.is_first_distinct()).to_series().to_numpy()
     right, places = hits.cumsum(), np.arange(1, len(hits) + 1)

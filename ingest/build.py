@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from kbzoo.src.ingest import parts, storage, text_graph
+from kbzoo.src.ingest import curation, parts, storage, text_graph
 from kbzoo.src.ingest.corpus import survey
 from kbzoo.src.ingest.coverage import coverage, why_nothing_links
 from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
@@ -92,6 +92,8 @@ def ingest(
         inputs = read_inputs(found, options, scratch, encoding, parse_columns(columns))
         if documents is not None:
             found.documents.append((_saved(documents, scratch / "documents.parquet"), "documents"))
+        merged = curation.merge(inputs)
+        curation.apply_verdicts(inputs)
         given = parts.arrange(inputs.facts, seed, _listed_relations(inputs))
         # The true facts now exist as numbers, and their text is most of the memory in use.
         inputs.facts = {role: rows for role, rows in inputs.facts.items() if role not in ("kb", *SPLITS)}
@@ -116,11 +118,13 @@ def ingest(
                 encoding=encoding,
                 scheduler=scheduler,
             )
-            read = read_text(found.documents, entities, given.certain_pairs(), scratch, settings)
+            read = read_text(found.documents, entities, given.certain_pairs(), scratch, settings, merged)
+            read = curation.without_links(read, inputs.wrong_links)
         tables, summary = _assemble(inputs, given, entities, read, seed, new_entities)
         if pipeline and Path(pipeline).is_dir():  # later commands may run from another folder
             pipeline = str(Path(pipeline).resolve())
-        write_tables(stage, tables, {**summary, "pipeline": pipeline})
+        folders = (str(Path(source).resolve()) for source in corpus if Path(source).is_dir())
+        write_tables(stage, tables, {**summary, "pipeline": pipeline, "corpus": next(folders, None)})
     return Dataset(out)
 
 

@@ -15,7 +15,9 @@ from kbzoo.src.ingest.readers.settings import SETTINGS, settings_of
 
 _OWN_STEMS = ("kb", "train", "valid", "test", "valid_negatives", "test_negatives", "rejected")
 ROLES = {
-    **{stem: stem for stem in (*_OWN_STEMS, "names", "relation_names", "types", "paths")},
+    **{
+        stem: stem for stem in (*_OWN_STEMS, "names", "relation_names", "types", "paths", "same", "decisions")
+    },
     **openke.ROLES,
     **dict.fromkeys(("triples", "edges", "relationships"), "kb"),
     "nodes": "names",
@@ -78,6 +80,8 @@ def _role(file: Path) -> str | None:
     stem = re.sub("[ -]", "_", stem)
     if suffix in (".tsv", ".csv", ".jsonl"):
         stem = re.sub(r".*_(?=(nodes|edges)$)", "", stem)
+    if suffix == ".txt" and stem in ("same", "decisions"):  # more likely prose
+        return None
     return ROLES.get(stem) if suffix in (*facts.SUFFIXES, "") else None
 
 

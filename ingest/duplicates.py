@@ -1,4 +1,4 @@
-"""Likely duplicates: ids that may stand for one thing. They are pointed out and never merged."""
+"""Likely duplicates: ids that may stand for one thing. `ingest` points out the plainest, and merges none."""
 
 import logging
 from typing import Any

@@ -11,10 +11,11 @@ import polars as pl
 
 from kbzoo.src.ingest.corpus import Corpus
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.ingest.readers.facts import FACTS, SLOTS, read_statements
+from kbzoo.src.ingest.readers.facts import FACTS, SLOTS, read_statements, read_verdicts
 from kbzoo.src.ingest.readers.files import display_name
 from kbzoo.src.ingest.readers.names import NAMES, TYPES, read_names
 from kbzoo.src.ingest.readers.openke import read_numbering
+from kbzoo.src.ingest.readers.pairs import read_pairs
 from kbzoo.src.ingest.readers.paths import read_paths
 
 logger = logging.getLogger("kbzoo")
@@ -35,12 +36,16 @@ _READ_AS = {
     "relation_numbers": "the names of numbered relations",
     "types": "types",
     "paths": "ready-made paths",
+    "same": "ids to merge",
+    "decisions": "decisions",
 }
 _NUMBERED = {"entity_numbers": ("names", "subject"), "relation_numbers": ("relation_names", "relation")}
 # Where the rows that a file marks as false go. Those of any other file are rejected facts.
 _FALSE_ROLES = {
     role: f"{part}_negatives" for part in ("valid", "test") for role in (part, f"{part}_negatives")
 }
+_VERDICTS = {**dict.fromkeys(SLOTS, pl.String), "false": pl.Boolean}
+_LINKS = dict.fromkeys(("document", "mention", "entity"), pl.String)
 
 
 @dataclass
@@ -49,6 +54,10 @@ class Inputs:
     # `id`, `field` and `value` of names, types and descriptions, by role. "labels" has those from RDF facts.
     attributes: dict[str, pl.DataFrame] = field(default_factory=dict)
     paths: pl.LazyFrame | None = None
+    # What a curator decided: facts with whether each is `false`, ids to merge, and mentions to unlink.
+    verdicts: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_VERDICTS))
+    same: list[tuple[str, str]] = field(default_factory=list)
+    wrong_links: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_LINKS))
     report: dict[str, Any] = field(default_factory=lambda: {"read": [], "passed_over": []})
 
     def values_of(self, kind: str, *roles: str) -> pl.DataFrame:
@@ -74,6 +83,11 @@ def read_inputs(
             name = display_name(source) if isinstance(source, Path) else f"the table given as {role}"
             if role == "paths":
                 rows = _spill_paths(source, scratch, encoding, path_files)
+            elif role == "same":
+                rows = len(pairs := read_pairs(source, encoding))
+                inputs.same += pairs
+            elif role == "decisions":
+                rows = _read_decisions(inputs, source, encoding)
             else:
                 rows = _read_table(inputs, role, source, name, encoding, columns)
             logger.log(
@@ -115,6 +129,28 @@ def _read_table(
         if marked := rows["false"].sum():
             logger.info("%s marks %s rows as false, and they are read as false facts", name, f"{marked:,}")
     return rows.height
+
+
+def _read_decisions(inputs: Inputs, source: Path, encoding: str) -> int:
+    """The log of `review`, or a table of facts with a column of verdicts."""
+    if source.suffix != ".jsonl":
+        rows = read_verdicts(source, encoding)
+        inputs.verdicts = pl.concat([inputs.verdicts, rows])
+        return len(rows)
+    from kbzoo.src.ingest.decisions import OnFact, OnPair, read_log  # pydantic is slow to import
+
+    decisions = [decision for decision in read_log(source) if decision.verdict != "skip"]
+    facts = [d for d in decisions if isinstance(d, OnFact)]
+    pairs = [d for d in decisions if isinstance(d, OnPair)]
+    verdicts = pl.DataFrame([(*d.key, d.verdict != "accept") for d in facts], _VERDICTS, orient="row")
+    links = pl.DataFrame(
+        [(d.document, d.mention, d.entity) for d in facts if d.mention], _LINKS, orient="row"
+    )
+    inputs.verdicts = pl.concat([inputs.verdicts, verdicts])
+    inputs.wrong_links = pl.concat([inputs.wrong_links, links])
+    inputs.same += [(d.first, d.second) for d in pairs if d.verdict == "same"]
+    inputs.report.setdefault("different", []).extend(d.key for d in pairs if d.verdict == "different")
+    return len(decisions)
 
 
 def _columns_for(headings: Mapping[str, str], columns: Mapping[str, str]) -> dict[str, str]:

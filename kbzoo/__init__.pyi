@@ -34,10 +34,14 @@ from kbzoo.src.zoo.queries.predict import known_answers as known_answers
 from kbzoo.src.zoo.queries.predict import predict as predict
 from kbzoo.src.zoo.queries.score import score as score
 from kbzoo.src.zoo.report.page import report as report
+from kbzoo.src.zoo.review.audit import audit as audit
 from kbzoo.src.zoo.review.discover import discover as discover
+from kbzoo.src.zoo.review.duplicates import duplicates as duplicates
 from kbzoo.src.zoo.review.extract import extract as extract
 from kbzoo.src.zoo.review.output import write_facts as write_facts
 from kbzoo.src.zoo.review.why import why as why
+from kbzoo.src.zoo.review_page.server import ReviewPage as ReviewPage
+from kbzoo.src.zoo.review_page.server import review as review
 from kbzoo.src.zoo.run import Run as Run
 from kbzoo.src.zoo.run import open_run as open_run
 from kbzoo.src.zoo.serving.declined import Declined as Declined

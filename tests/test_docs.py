@@ -15,11 +15,7 @@ import kbzoo
 from kbzoo.src.zoo.models.registry import SCORERS
 
 ROOT = Path(cli.__file__).parent
-# Curation comes last: it leaves a run with no test facts as the newest.
-PAGES = [
-    ROOT / "README.md",
-    *sorted((ROOT / "docs").glob("*.md"), key=lambda page: (page.stem == "curation", page)),
-]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"(<!-- not run.*-->\n)?```(sh|python)\n((?s:.*?))```")
 
 

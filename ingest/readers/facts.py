@@ -48,7 +48,14 @@ def read_statements(
     return rdf.sort_statements(rows.with_columns(false=False), str(source))
 
 
-def table_statements(table: tables.Table, option: Mapping[str, str] | None = None) -> Statements:
+def read_verdicts(source: Path, encoding: str) -> pl.DataFrame:
+    """The facts of a table whose verdict is filled in, with whether each is `false`."""
+    return table_statements(tables.Table(source, FACTS, encoding), only_judged=True)[0]
+
+
+def table_statements(
+    table: tables.Table, option: Mapping[str, str] | None = None, only_judged: bool = False
+) -> Statements:
     """As `read_statements`, for an open table. The reading is first checked against the data."""
     layout = Layout(table, option)
     verdicts.find_verdicts(layout, layout.sample)
@@ -62,6 +69,7 @@ def table_statements(table: tables.Table, option: Mapping[str, str] | None = Non
     kept = []
     for batch in layout.batches():
         verdicts.find_verdicts(layout, batch)  # a column may be empty in the first rows
+        batch = verdicts.judged(layout, batch) if only_judged else batch
         rows = batch.with_columns(false=verdicts.is_false(layout))
         for line in rows.filter(pl.col("false").is_null())["line"].head(1):
             column = layout.label(layout.positions.get("true", layout.positions.get("negated", 0)))

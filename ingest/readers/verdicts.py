@@ -13,7 +13,7 @@ _NO = r"(0|-1)(\.0)?|fals[eo]|no|[nf✗✘-]|falsch|faux|nein|non"
 _TRUE = "correct|accept(ed)?|approved|confirmed|valid|positive|ok"
 _FALSE = "not|negat(ed|ive|ion)|incorrect|wrong|reject(ed)?|refute[ds]|invalid|retracted|deprecated|denie[ds]|absent"
 _ANY = re.compile(f"{_YES}|{_NO}|{_TRUE}|{_FALSE}")
-_HARMLESS = ".*name|(is)?new.*|evidence|document|restates"  # headings such as `discover` writes
+_HARMLESS = ".*name|(is)?new.*|evidence|document|restates|reason"  # headings such as `discover` writes
 
 
 def find_verdicts(layout: Layout, rows: pl.DataFrame) -> None:
@@ -52,3 +52,11 @@ def is_false(layout: Layout) -> pl.Expr:
             .then(False)
         )
     return pl.any_horizontal(marked)
+
+
+def judged(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
+    """The `rows` whose verdict is neither empty nor a skip."""
+    if "true" not in layout.positions:
+        layout.stop("it has no column called verdict", "true=NAME, the column that says accept or reject")
+    verdict = cell(layout.positions["true"]).fill_null("").str.strip_chars().str.to_lowercase()
+    return rows.filter(~verdict.is_in(["", "skip", "?"]))

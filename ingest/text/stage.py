@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.documents import read_documents
 from kbzoo.src.ingest.text.new_entities import PROVISIONAL, lacks_names, provisional_id, settle
 from kbzoo.src.ingest.text.pipeline import find_pipeline
-from kbzoo.src.ingest.text.records import Passage
+from kbzoo.src.ingest.text.records import Mention, Passage
 from kbzoo.src.ingest.text.sentences import Splitter, passages
 from kbzoo.src.ingest.text.shard import Shard, ShardReader, Tally
 from kbzoo.src.ingest.text.titles import Titles
@@ -83,16 +83,20 @@ def read_text(
     train: pl.DataFrame,
     scratch: Path,
     options: TextOptions,
+    merged: Mapping[str, str] | None = None,
 ) -> ParsedText:
     """Link, parse and relate the documents in `files`, each given with its name in the corpus.
 
     `entities` has id, name and aliases. The subjects and objects of `train` settle ambiguous names.
+    `merged` has the present id for each former one that the documents may give.
     """
     if options.workers is not None and options.workers < 1:
         raise KbzooError("--workers must be at least 1")
     reader = _shard_reader(entities, train, options)
     splitter = Splitter(reader.language, (name for names in reader.names for name in names))
-    corpus = _Corpus(set(reader.ids), Titles(reader.ids, reader.names), splitter, options.encoding)
+    corpus = _Corpus(
+        set(reader.ids), Titles(reader.ids, reader.names), splitter, options.encoding, merged or {}
+    )
     tally, writer = Tally(), _Writer(scratch)
     with tqdm(desc="Reading text", unit=" sentences", disable=None, leave=False, delay=1) as bar:
         for shard in read_shards(reader, corpus.shards(files), options.workers, options.scheduler):
@@ -128,8 +132,10 @@ def _shard_reader(entities: pl.DataFrame, train: pl.DataFrame, options: TextOpti
 class _Corpus:
     """Cuts the documents into shards, whose bounds depend on the text alone, and notes what passes."""
 
-    def __init__(self, known: set[str], titles: Titles, splitter: Splitter, encoding: str) -> None:
-        self.known = known
+    def __init__(
+        self, known: set[str], titles: Titles, splitter: Splitter, encoding: str, merged: Mapping[str, str]
+    ) -> None:
+        self.known, self._merged = known, merged
         self.unknown: set[str] = set()
         self.documents = self.titled = 0
         self.descriptions: dict[str, str] = {}
@@ -147,6 +153,7 @@ class _Corpus:
                     document = replace(document, entity=entity)
                     self.titled += 1
                 for passage in passages(document, self._splitter, self.cuts):
+                    passage = self._renamed(passage) if self._merged else passage
                     shard.append(passage)
                     self._note_ids(passage)
                     self._describe(passage)
@@ -156,6 +163,17 @@ class _Corpus:
                         shard, size = [], 0
         if shard:
             yield shard
+
+    def _renamed(self, passage: Passage) -> Passage:
+        def renamed(mention: Mention) -> Mention:
+            return mention._replace(entity=self._merged.get(mention.entity, mention.entity))
+
+        sentences = [
+            s._replace(mentions=s.mentions and list(map(renamed, s.mentions))) for s in passage.sentences
+        ]
+        return passage._replace(
+            entity=self._merged.get(passage.entity or "", passage.entity), sentences=sentences
+        )
 
     def _note_ids(self, passage: Passage) -> None:
         given = {passage.entity, *(m.entity for s in passage.sentences for m in s.mentions or ())}

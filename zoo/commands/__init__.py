@@ -2,6 +2,7 @@
 
 import click
 
+from kbzoo.src.zoo.commands.cleaning import audit_command, duplicates_command, review_command
 from kbzoo.src.zoo.commands.evaluate import evaluate_command
 from kbzoo.src.zoo.commands.fit import fit_command
 from kbzoo.src.zoo.commands.inspection import (
@@ -23,6 +24,9 @@ COMMANDS: list[click.Command] = [
     predict_command,
     score_command,
     discover_command,
+    review_command,
+    audit_command,
+    duplicates_command,
     why_command,
     extract_command,
     report_command,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def _output_options(command: Callable[..., None]) -> Callable[..., None]:
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
     format_option = click.option(
         "--format",
         type=click.Choice(["table", "tsv", "csv", "json", "nt"]),
@@ -28,7 +28,7 @@ def _output_options(command: Callable[..., None]) -> Callable[..., None]:
     return format_option(out_option(json_option(command)))
 
 
-def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["pl.DataFrame", str], None]:
+def printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["pl.DataFrame", str], None]:
     """Checks the output options before any work is done."""
     from kbzoo.src.ingest.storage import check_replaceable
     from kbzoo.src.zoo.review.output import format_of, formatted, write_facts
@@ -61,10 +61,12 @@ def _printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["
 
 def _print_facts(facts: "pl.DataFrame", measure: str) -> None:
     named = facts.with_columns(**{slot: f"{slot}_name" for slot in ("subject", "relation", "object")})
-    for end in ("subject", "object"):
+    for end in ("subject", "object") if "new" in facts.columns else ():
         is_new = facts["new"].is_in([end, "both"]).fill_null(False)
         named = named.with_columns((named[end] + " (new)").zip_with(is_new, named[end]))
-    print_with_evidence(named, ("subject", "relation", "object", measure, "kind"))
+    print_with_evidence(
+        named, ("subject", "relation", "object", measure, "reason" if "reason" in facts.columns else "kind")
+    )
 
 
 @click.command("discover")
@@ -75,14 +77,14 @@ def _print_facts(facts: "pl.DataFrame", measure: str) -> None:
 @click.option(
     "--min-probability", type=click.FloatRange(0, 1), default=0.0, help="Leave out the less probable."
 )
-@_output_options
+@output_options
 def discover_command(
     run: Path | None, format: str | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
     """List the most probable facts that the KB lacks, with evidence. RUN defaults to the newest."""
     import kbzoo
 
-    show = _printer(format, out, as_json)
+    show = printer(format, out, as_json)
     opened = kbzoo.open_run(run)
     facts = kbzoo.discover(opened, **options)
     if not as_json:
@@ -119,7 +121,7 @@ def why_command(run: Path | None, as_json: bool, **fact: str) -> None:
 @click.option("--pipeline", help="The spaCy pipeline that the run's dataset was built with.")
 @click.option("--workers", type=click.IntRange(min=1), help="Parsing processes. [default: all cores]")
 @encoding_option
-@_output_options
+@output_options
 def extract_command(
     run: Path,
     documents: tuple[Path, ...],
@@ -131,6 +133,6 @@ def extract_command(
     """Propose facts from new DOCUMENTS, files or folders, without fitting again."""
     import kbzoo
 
-    show = _printer(format, out, as_json)
+    show = printer(format, out, as_json)
     given = {name: value for name, value in options.items() if value is not None}
     show(kbzoo.extract(run, *documents, **given), "strength")

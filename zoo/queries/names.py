@@ -78,3 +78,15 @@ class Names:
         shown = self.table[rows[:SHOWN]].select("id", "name").rows()
         listed = ", ".join(id if id == name else f"{id} ({name})" for id, name in shown)
         return listed + (f" and {len(rows) - SHOWN} more" if len(rows) > SHOWN else "")
+
+
+def with_ids_and_names(
+    facts: pl.DataFrame, entities: pl.DataFrame, relations: pl.DataFrame
+) -> list[pl.Series]:
+    """The three ids of numbered `facts`, and then their three names."""
+    tables = {"subject": entities, "relation": relations, "object": entities}
+    return [
+        table[column].gather(facts[slot]).alias(slot + suffix)
+        for column, suffix in (("id", ""), ("name", "_name"))
+        for slot, table in tables.items()
+    ]

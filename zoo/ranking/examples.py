@@ -93,9 +93,14 @@ def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlis
 
 
 def proposals(
-    featurizer: Featurizer, statements: pl.DataFrame | None, hidden: Graph, effort: float, seed: int
+    featurizer: Featurizer,
+    statements: pl.DataFrame | None,
+    hidden: Graph,
+    rejected: np.ndarray,
+    effort: float,
+    seed: int,
 ) -> Proposals:
-    """A sample of what `discover` would consider, in groups as wide as a shortlist."""
+    """A sample of what `discover` would consider, and the `rejected` facts, in groups as wide as a shortlist."""
     rng = np.random.default_rng(seed)
     graph = featurizer.graph
     count = int(min(CANDIDATES_PER_FACT * len(hidden), effort * MAX_CANDIDATES))
@@ -108,7 +113,12 @@ def proposals(
         (featurizer.model.entity_count, graph.relation_count, featurizer.model.entity_count)
     ):
         nonsense[slot::3, slot] = rng.integers(0, count, len(nonsense) // 3)
-    facts = rng.permutation(np.unique(np.concatenate([found, nonsense[~graph.contains(nonsense)]]), axis=0))
+    facts = rng.permutation(
+        np.unique(
+            np.concatenate([found, rejected[: MAX_CANDIDATES // 10], nonsense[~graph.contains(nonsense)]]),
+            axis=0,
+        )
+    )
 
     width = min(SHORTLIST, featurizer.model.entity_count)
     label = np.full(len(facts) + -len(facts) % width, -1, np.int32)

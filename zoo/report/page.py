@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
 from kbzoo.src.zoo.evaluation.evaluate import held_out, metrics_of, ranked
 from kbzoo.src.zoo.inspection.contexts import cake_of, contexts
 from kbzoo.src.zoo.inspection.paths import paths
+from kbzoo.src.zoo.queries.marking import marked
 from kbzoo.src.zoo.report import plots
 from kbzoo.src.zoo.report.calibration import calibration
 from kbzoo.src.zoo.report.comparison import compared, worst_errors
@@ -53,16 +53,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["marked"] = marked
     return environment
-
-
-def marked(sentence: Mapping[str, Any]) -> list[tuple[str, str | None]]:
-    """A sentence's text in pieces, each with "subject" or "object" if it mentions that, and else None."""
-    text, roles = sentence["text"], np.full(len(sentence["text"]), None)
-    for slot in ("subject", "object"):
-        if (start := sentence[f"{slot}_start"]) >= 0:
-            roles[start : sentence[f"{slot}_end"]] = slot
-    runs = itertools.groupby(zip(text, roles, strict=True), key=lambda pair: pair[1])
-    return [("".join(character for character, _ in pairs), role) for role, pairs in runs]
 
 
 def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.zoo.extraction.statements import kinds
 from kbzoo.src.zoo.graph import as_array, as_frame
 from kbzoo.src.zoo.queries.explain import explain
-from kbzoo.src.zoo.queries.names import Names
+from kbzoo.src.zoo.queries.names import Names, with_ids_and_names
 from kbzoo.src.zoo.queries.score import as_columns
 from kbzoo.src.zoo.ranking.candidates import candidates
 from kbzoo.src.zoo.review.new_entities import new_ends, rejected_new
@@ -49,7 +49,7 @@ def discover(
     statements = None if run.statements is None else run.statements.collect()
     chosen = _rows(run.all_entities, "entity", entity), _rows(run.relations, "relation", relation)
     facts = candidates(pipeline.featurizer, statements, max(CANDIDATES, 5 * top), *chosen)
-    for excluded in (*pipeline.never_proposed(), rejected_new(run, run.all_entities["id"])):
+    for excluded in (*pipeline.never_proposed(), rejected_new(run, run.all_entities)):
         facts = facts[~excluded.contains(facts)]
 
     found = as_frame(facts).hstack(as_columns(pipeline.score_all(facts)))
@@ -79,8 +79,7 @@ def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
         "{} -[{}]-> {}", *(pl.lit(tables[slot]["name"].gather(known[slot])) for slot in SLOTS)
     )
     return found.select(
-        *(tables[slot]["id"].gather(found[slot]).alias(slot) for slot in SLOTS),
-        *(tables[slot]["name"].gather(found[slot]).alias(f"{slot}_name") for slot in SLOTS),
+        *with_ids_and_names(found, run.all_entities, run.relations),
         "score",
         "probability",
         kind=pl.when(restates.is_not_null()).then(pl.lit("restatement")).otherwise("kind"),

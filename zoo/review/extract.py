@@ -23,6 +23,7 @@ from kbzoo.src.zoo.extraction.statements import MENTIONS, STATED, is_clear
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Facts, as_array, as_frame, pair_keys
 from kbzoo.src.zoo.queries.explain import as_lists, best_sentences, with_pages
+from kbzoo.src.zoo.queries.names import with_ids_and_names
 from kbzoo.src.zoo.queries.score import as_columns
 from kbzoo.src.zoo.ranking.features.domains import OPEN
 from kbzoo.src.zoo.ranking.features.source import Observations
@@ -92,7 +93,7 @@ def extract(
     facts = stated.group_by(SLOTS).agg(
         strength=pl.max("confidence"), plain=(pl.col("stance") == STATES).any()
     )
-    for rejected in (run.pipeline.false, rejected_new(run, read.entities["id"])):
+    for rejected in (run.pipeline.false, rejected_new(run, read.entities)):
         facts = facts.filter(~rejected.contains(as_array(facts)))
     facts = facts.hstack(as_columns(_reading(run, read, statements).score_all(as_array(facts))))
     facts = _against_kb(run.pipeline, facts).filter(pl.col("known") | pl.col("in_domain") | (not check_sorts))
@@ -115,10 +116,8 @@ def extract(
         facts = pl.concat([facts, pairs], how="diagonal_relaxed")
     facts = facts.sort(-pl.col("score"), *SLOTS, nulls_last=True).with_row_index("fact")
     rows = stated.join(facts.select("fact", *SLOTS), on=SLOTS, nulls_equal=True)
-    tables = dict(zip(SLOTS, (read.entities, run.relations, read.entities), strict=True))
     return facts.select(
-        *(tables[slot]["id"].gather(facts[slot]).alias(slot) for slot in SLOTS),
-        *(tables[slot]["name"].gather(facts[slot]).alias(f"{slot}_name") for slot in SLOTS),
+        *with_ids_and_names(facts, read.entities, run.relations),
         "probability",
         "strength",
         "kind",

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from kbzoo.src.ingest.vocabulary import number_facts
+from kbzoo.src.ingest.names import fold
+from kbzoo.src.ingest.vocabulary import number
 from kbzoo.src.zoo.graph import Graph, as_array
 from kbzoo.src.zoo.run import Run
 
@@ -16,7 +17,19 @@ def new_ends(facts: pl.DataFrame, entity_count: int) -> pl.Series:
     ).to_series()
 
 
-def rejected_new(run: Run, ids: pl.Series) -> Graph:
-    """The rejected facts with an entity that the KB lacks, numbered by `ids`."""
-    numbered = number_facts(run.dataset.table("rejected_ids"), ids, run.relations["id"])
-    return run.graph.with_facts(as_array(numbered.drop_nulls()))
+def rejected_new(run: Run, entities: pl.DataFrame) -> Graph:
+    """The rejected facts with an entity that the KB lacked, numbered by `entities`.
+
+    Such an id is a name from the text, so it also stands for the entities that now have that name.
+    """
+    rows = entities.with_row_index("row")
+    called = pl.concat(
+        rows.select(pl.col("row").cast(pl.Int32), text=fold(pl.col(c))) for c in ("id", "name")
+    ).unique()
+    facts = run.dataset.table("rejected_ids").with_columns(number("relation", run.relations["id"]))
+    for end in ("subject", "object"):
+        facts = facts.with_columns(number(end, run.entities["id"]).alias("own"), text=fold(pl.col(end)))
+        facts = (
+            facts.join(called, "text", "left").with_columns(pl.coalesce("own", "row").alias(end)).drop("row")
+        )
+    return run.graph.with_facts(as_array(facts.drop("own", "text").drop_nulls()))

@@ -54,9 +54,7 @@ def why(run: RunLike = None, *, subject: str, relation: str, object: str) -> pl.
 def _step(run: Run, fact: np.ndarray) -> tuple[str, str]:
     if run.given.contains(fact)[0]:
         return "known", "The KB has it."
-    if any(
-        false.contains(fact)[0] for false in (run.pipeline.false, rejected_new(run, run.all_entities["id"]))
-    ):
+    if any(false.contains(fact)[0] for false in (run.pipeline.false, rejected_new(run, run.all_entities))):
         return "rejected", "You gave it as false, so it is never proposed."
     if not run.pipeline.featurizer.types.allows(Facts(*fact.T))[0]:
         return "types", "One end has a type that the relation never has there, so it is never proposed."

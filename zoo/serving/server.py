@@ -1,27 +1,22 @@
 """A local server with TF Serving's REST calls, for trying an export without Docker."""
 
-import ipaddress
 import logging
 import re
-import socket
 import threading
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.serving import rest
-from kbzoo.src.zoo.serving.connection import Connection
+from kbzoo.src.zoo.serving.listener import Listener
 from kbzoo.src.zoo.serving.servable import Servable
 from kbzoo.src.zoo.serving.watcher import Watcher
 
@@ -51,60 +46,32 @@ class Server:
             raise KbzooError("max_request_bytes and poll_seconds must be above 0")
         self.max_request_bytes, self.poll_seconds = max_request_bytes, poll_seconds
         self.watcher = Watcher(Path(model_dir))
-        ipv6 = ":" in host
-        try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
-        except (OSError, OverflowError) as error:
-            raise KbzooError(f"cannot listen on port {port} of {host}: {error}") from error
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        address = f"[{host}]" if ipv6 else host
-        bound, port = listener.getsockname()[:2]
-        self.url = f"http://{address}:{port}/v1/models/{quote(self.name)}"
-        is_loopback = ipaddress.ip_address(bound).is_loopback
-        hosts = [address.lower(), "127.0.0.1", "localhost"] if is_loopback else ["*"]
-
-        app = Starlette(
-            routes=[
-                Route("/health", self._health),
-                Route("/{path:path}", self._respond, methods=["GET", "POST"]),
-            ],
-            # Checking the Host header keeps a web page from reaching a loopback server under its own name.
-            middleware=[Middleware(TrustedHostMiddleware, hosts)],
-            exception_handlers=dict.fromkeys(
-                (HTTPException, KbzooError, ClientDisconnect, Exception), _error
-            ),
-        )
-        config = uvicorn.Config(
-            app,
-            http=Connection,
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            timeout_graceful_shutdown=5,
-        )
-        self._http = uvicorn.Server(config)
-        self._stopping = threading.Event()
-        self._answering = threading.Thread(target=self._http.run, args=([listener],), daemon=True)
+        self._listener = Listener(host, port)
+        self.url = f"{self._listener.origin}/v1/models/{quote(self.name)}"
         self._watching = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> Self:
-        self._answering.start()
+        routes = [
+            Route("/health", self._health),
+            Route("/{path:path}", self._respond, methods=["GET", "POST"]),
+        ]
+        errors = HTTPException, KbzooError, ClientDisconnect, Exception
+        self._listener.start(
+            Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, as_json_error))
+        )
         self._watching.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._http.should_exit = True
-        self._stopping.set()
-        self._answering.join()
+        self._listener.stop()
         self._watching.join()
 
     def wait(self) -> None:
         """Block until Ctrl-C, or until another thread leaves the `with` block."""
-        while self._answering.is_alive():
-            self._stopping.wait(0.5)
+        self._listener.wait()
 
     def _watch(self) -> None:
-        while not self._stopping.wait(self.poll_seconds):
+        while not self._listener.stopping.wait(self.poll_seconds):
             self.watcher.refresh()
 
     async def _health(self, request: Request) -> JSONResponse:
@@ -140,7 +107,7 @@ class Server:
         raise HTTPException(404, f"Servable not found for request: {asked}")
 
 
-def _error(request: Request, error: Exception) -> JSONResponse:
+def as_json_error(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code)
     if isinstance(error, KbzooError | ClientDisconnect):

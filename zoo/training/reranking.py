@@ -18,6 +18,7 @@ from kbzoo.src.zoo.graph import Graph, as_frame
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking import calibrator
 from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, choose_mix, proposals, shortlists
+from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer, Mix
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
@@ -27,7 +28,7 @@ from kbzoo.src.zoo.reading.descriptions import centred, encoded, texts_of
 from kbzoo.src.zoo.reading.encoder import TextEncoder
 from kbzoo.src.zoo.reading.fit import fit_reader
 from kbzoo.src.zoo.reading.matcher import fit_matcher
-from kbzoo.src.zoo.run import entity_types, held_out_and_false
+from kbzoo.src.zoo.run import Run, entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.budget import effort
 from kbzoo.src.zoo.training.data import TrainingData
@@ -59,6 +60,7 @@ class PipelineFit:
         )
         self._lists: list[Shortlists] = []
         self._proposals: list[Proposals] = []
+        self._sources = list(SOURCES)
         self._hidden_share = 0.0
         self._hidden_count = 0
         self._read: pl.DataFrame | None = None
@@ -90,6 +92,18 @@ class PipelineFit:
         log.info("Encoding the descriptions of %s entities", f"{len(entities):,}")
         self.observations = replace(self.observations, descriptions=encoded(texts_of(entities), encoder))
 
+    def reuse(self, run: Run) -> None:
+        """Take what a run of the same dataset read and encoded, in place of `read` and `describe`."""
+        sources = run.pipeline.featurizer.sources
+        known: dict[str, Any] = {}
+        if "reader" in sources and run.statements is not None:
+            self._read = run.statements.filter("by_reader").collect()
+            known["mentions"] = self.data.documents.mentions
+        for name, array in (("descriptions", "vectors"), ("newcomers", "is_new")):
+            known[name] = sources[name].arrays[array] if name in sources else None
+        self.observations, self._sources = replace(self.observations, **known), list(sources)
+        self.extractor = self.extractor if "sentences" in sources else None
+
     def _admit(self, graph: Graph, newcomers: np.ndarray) -> None:
         """Treat these entities as `update` treats those that it adds."""
         self.observations = replace(self.observations, newcomers=newcomers)
@@ -98,7 +112,8 @@ class PipelineFit:
             [with_guesses(table.all().numpy(), graph, newcomers, self.observations.descriptions)]
         )
 
-    def _featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
+    def featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
+        """The features of `graph`. With `resume`, what was learned from a fold of it is kept."""
         if self.extractor:
             self.extractor.fit(graph, resume)
             statements = self.extractor.extract(self.data.text, self._read)
@@ -107,14 +122,14 @@ class PipelineFit:
         if (descriptions := self.observations.descriptions) is not None and not resume:
             matcher = fit_matcher(graph, centred(descriptions), self.settings.seed)
             self.observations = replace(self.observations, matcher=matcher)
-        return Featurizer.fit(self.model, graph, self.observations, self.mix)
+        return Featurizer.fit(self.model, graph, self.observations, self.mix, self._sources)
 
     def learn_from(self, folds: Iterable[Fold]) -> None:
         """Gather examples. While each fold is in hand, the model must hold weights that never saw it."""
         for visible, hidden, newcomers in folds:
             if newcomers is not None:
                 self._admit(visible, newcomers)
-            featurizer = self._featurizer(visible.indexed())
+            featurizer = self.featurizer(visible.indexed())
             if self._has_new_entities:
                 featurizer.posing = posing(self.data.graph, visible, self.settings.seed)
             if self.mix is None:
@@ -124,7 +139,11 @@ class PipelineFit:
             statements, work = self.observations.statements, effort(self.settings)
             # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
             self._lists.append(shortlists(featurizer, hidden.indexed(), work if self._read is None else 0))
-            self._proposals.append(proposals(featurizer, statements, hidden, work, self.settings.seed))
+            self._proposals.append(
+                proposals(
+                    featurizer, statements, hidden, self.dataset.triples("rejected"), work, self.settings.seed
+                )
+            )
             self._hidden_share = len(hidden) / (len(hidden) + len(visible))
             self._hidden_count += len(hidden)
 
@@ -136,7 +155,7 @@ class PipelineFit:
         graph = self.data.graph
         if with_newcomers or self.observations.newcomers is not None:
             self._admit(graph, graph.degrees == 0)
-        featurizer = self._featurizer(graph, resume=bool(self._lists))
+        featurizer = self.featurizer(graph, resume=bool(self._lists))
         # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
         found = sum(int((part.examples.label > 0).sum()) for part in self._proposals)
         trust = 1.0 if self._read is None else min(found / MIN_POSITIVES, 1)
@@ -192,15 +211,12 @@ class PipelineFit:
 
         def reciprocal_ranks(scores: np.ndarray) -> np.ndarray:
             target, values = scores[label > 0][:, None], np.zeros(len(found))
-            values[found] = 1 / (
-                1 + ((label == 0) * ((scores > target) + (scores == target) / 2)).sum(axis=1)
-            )
+            ahead = (label == 0) * ((scores > target) + (scores == target) / 2)
+            values[found] = 1 / (1 + ahead.sum(axis=1))
             return values
 
-        both = [
-            reciprocal_ranks(s)
-            for s in (outputs, np.concatenate([lists.embedding_scores for lists in self._lists]))
-        ]
+        embedded = np.concatenate([lists.embedding_scores for lists in self._lists])
+        both = reciprocal_ranks(outputs), reciprocal_ranks(embedded)
         with_it, without = (float(values.mean()) for values in both)
         used = self.settings.evidence and with_it > without
         asked = as_frame(np.concatenate([np.tile(lists.facts, (2, 1)) for lists in self._lists]))

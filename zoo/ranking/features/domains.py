@@ -1,11 +1,14 @@
 """Features of a relation's domain and range: whether each entity is likely to lack an answer for it."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 import scipy.sparse
 import tensorflow as tf
 
-from kbzoo.src.zoo.batching import in_batches
+from kbzoo.src.zoo.batching import IDS, in_batches
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import constant, read
 from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
@@ -92,10 +95,14 @@ class Domains(FeatureSource):
 
     def update(self, facts: Facts, others: Graph) -> tf.Tensor:
         """How the log-odds of `facts` change once the answers in `others` are counted too."""
-        entity = tf.concat([facts.subject, facts.object], 0)
+        return self._update(facts, others.answers.counts(*self._queries(facts)))
+
+    def _queries(self, facts: Facts) -> tuple[tf.Tensor, tf.Tensor]:
         relation = tf.concat([facts.relation, self.graph.inverse(facts.relation)], 0)
-        before, _ = self.chance(entity, relation)
-        after, _ = self.chance(entity, relation, others.answers.counts(entity, relation))
+        return tf.concat([facts.subject, facts.object], 0), relation
+
+    def _update(self, facts: Facts, extra: tf.Tensor) -> tf.Tensor:
+        (before, _), (after, _) = (self.chance(*self._queries(facts), count) for count in (0, extra))
         return tf.reduce_sum(tf.reshape(tf.math.log((after + RARE) / (before + RARE)), [2, -1]), axis=0)
 
     def limited(self, facts: Facts, odds: tf.Tensor, others: Graph) -> tf.Tensor:
@@ -103,10 +110,33 @@ class Domains(FeatureSource):
 
         Evidence can be confidently wrong, as when people who died in a town were often born there too.
         """
-        extra = others.answers.counts(facts.subject, facts.relation) if len(others) else 0
+        return self._limited(
+            facts, odds, others.answers.counts(facts.subject, facts.relation) if len(others) else 0
+        )
+
+    def _limited(self, facts: Facts, odds: tf.Tensor, extra: tf.Tensor) -> tf.Tensor:
         chance, count = self.chance(facts.subject, facts.relation, extra)
         most = tf.where(count > 0, tf.minimum((chance + RARE) / NEARLY_FUNCTIONAL, 1.0), 1.0)
         return odds + tf.math.log(most) - tf.nn.softplus(odds + tf.math.log(1 - most))
+
+    def beside(self, facts: np.ndarray, odds: np.ndarray, others: Graph) -> np.ndarray:
+        """`update` and `limited` for `[n, 3]` facts, quickly enough to follow each change to `others`."""
+        keys, counts = np.unique(others.query_keys(others.queries()), return_counts=True)
+        queries = others.with_facts(facts).queries()
+        place = np.searchsorted(keys, others.query_keys(queries)).clip(max=len(keys) - 1)
+        extra = np.where(keys[place] == others.query_keys(queries), counts[place], 0)
+        columns = (tf.constant(column, tf.int32) for column in (*facts.T, extra))
+        return np.asarray(self._traced_beside(*columns, tf.constant(odds, tf.float32)))
+
+    @cached_property
+    def _traced_beside(self) -> Callable[..., tf.Tensor]:
+        def beside(
+            subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor, extra: tf.Tensor, odds: tf.Tensor
+        ) -> tf.Tensor:
+            facts = Facts(subject, relation, object)
+            return self._limited(facts, odds + self._update(facts, extra), extra[: tf.size(subject)])
+
+        return tf.function(beside, [IDS, IDS, IDS, IDS, tf.TensorSpec([None])], autograph=False)
 
     def open_queries(self, entities: np.ndarray, relations: np.ndarray, limit: int) -> np.ndarray:
         """`[limit, 2]` at most: the queries on `entities` and directed `relations` likeliest to lack an answer."""

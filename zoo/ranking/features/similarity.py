@@ -98,6 +98,19 @@ def _bags(entity_count: int, *frames: pl.DataFrame) -> list[Matrix]:
     return bags
 
 
+def similar_in_letters(names: pl.Series, count: int) -> Links:
+    """For each name, the `count` that share most of its runs of three letters, by TF-IDF cosine."""
+    padded = pl.DataFrame({"name": " " + names + " "}).with_row_index("entity")
+    places = padded.with_columns(
+        place=pl.int_ranges(pl.col("name").str.len_chars().clip(3, 100) - 2)
+    ).explode("place")
+    (runs,) = _bags(
+        len(names), places.select("entity", word=pl.col("name").str.slice("place", 3), weight=1.0)
+    )
+    runs = _scaled(runs, _idf(runs))
+    return _best(runs, runs, count, 0.2)
+
+
 def similar_in_words(names: pl.Series, descriptions: pl.Series, count: int) -> tuple[Links, Links, Links]:
     """Links to entities with similar descriptions, to those that a description names, and to similar names."""
     size = len(names)
