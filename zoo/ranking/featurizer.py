@@ -10,6 +10,7 @@ from kbzoo.src.zoo.batching import IDS, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.features.domains import Domains
+from kbzoo.src.zoo.ranking.features.newcomers import Newcomers
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.features.source import FeatureSource, Observations, Reasons, names_of
 from kbzoo.src.zoo.ranking.features.types import Types
@@ -86,6 +87,11 @@ class Featurizer:
     def types(self) -> Types:
         """Every run has this one too."""
         return cast(Types, self.sources["types"])
+
+    def held_back(self, answers: tf.Tensor) -> tf.Tensor:
+        """See `Newcomers.held_back`."""
+        source = self.sources.get("newcomers")
+        return source.held_back(answers) if isinstance(source, Newcomers) else 0.0
 
     def embedding_scores(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
         """`[B, entities]` scores, in which the answers of a wrong type fall below `WRONG_TYPE` / 2."""

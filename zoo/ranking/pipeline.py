@@ -101,6 +101,7 @@ class Pipeline:
         ids, listed, known = self.featurizer.shortlist(scores, entity, relation)
         features, facts = self.featurizer.answer_features(scores, entity, relation, ids)
         reranked = tf.reshape(self.reranker.call(features, facts.relation), tf.shape(ids))
+        reranked -= self.featurizer.held_back(ids)
         reranked -= tf.reduce_min(tf.where(listed, reranked, -GONE), axis=1, keepdims=True)
         floor = tf.reduce_max(scores, axis=1, keepdims=True) + 1
         ceiling = floor[:, 0] + tf.reduce_max(tf.where(listed, reranked, 0.0), axis=1) + 1
@@ -165,16 +166,17 @@ class Pipeline:
         keep_known: bool = False,
         allowed: tf.Tensor | None = None,
     ) -> Answers:
-        """The best entities for queries, among those `allowed` by a mask over all entities."""
+        """The best entities for queries, among those `allowed` by a mask over all entities, or else by type."""
         excluded = [graph.answers for graph in self.never_proposed(keep_known)]
         scores = _without(self.entity_scores(entity, relation, allowed), excluded, entity, relation)
-        ids = best(scores, k, WRONG_TYPE / 2)
+        ids = best(scores, k, WRONG_TYPE / 2 if allowed is None else GONE)
         answers = tf.reshape(tf.maximum(ids, 0), [-1])
         scored = self.score(self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), answers))
         found = Answers(ids, Scored(*(tf.reshape(values, tf.shape(ids)) for values in scored)))
         if keep_known or not self.reranks:
             return found
-        order = tf.math.top_k(tf.where(ids >= 0, found.scored.score, GONE), k).indices
+        merit = found.scored.score - self.featurizer.held_back(ids)
+        order = tf.math.top_k(tf.where(ids >= 0, merit, GONE), k).indices
         return tf.nest.map_structure(lambda values: tf.gather(values, order, batch_dims=1), found)
 
     def top_relations(
@@ -185,13 +187,13 @@ class Pipeline:
         keep_known: bool = False,
         allowed: tf.Tensor | None = None,
     ) -> Answers:
-        """The best relations between pairs, among those `allowed` by a mask over all relations."""
+        """The best relations between pairs, among those `allowed` by a mask over all relations, or else by type."""
         shape = [tf.size(subject), self.graph.relation_count]
         relations = tf.broadcast_to(tf.range(shape[1]), shape)
         facts = Facts(repeated(subject, relations), tf.reshape(relations, [-1]), repeated(object, relations))
         scored = Scored(*(tf.reshape(values, shape) for values in self.score(facts)))
         possible = scored.known | tf.reshape(self.featurizer.types.allows(facts), shape)
-        scores = tf.where(possible if allowed is None else possible & allowed, scored.score, GONE)
+        scores = tf.where(possible if allowed is None else allowed, scored.score, GONE)
         excluded = [graph.relations for graph in self.never_proposed(keep_known)]
         ids = best(_without(scores, excluded, subject, object), min(k, self.graph.relation_count))
         return Answers(

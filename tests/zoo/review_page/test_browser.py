@@ -78,7 +78,7 @@ def test_filtering_correcting_unlinking_and_accepting_a_list(page, visit):
     tab.keyboard.press("u")
     expect(tab.locator("h1")).to_contain_text("was born in Warsaw")
     tab.keyboard.press("w")
-    expect(tab.get_by_role("dialog")).to_contain_text("is not Warsaw")
+    expect(tab.get_by_role("dialog")).to_contain_text("does not mean the entity “Warsaw”")
     press(tab, "Enter", "Unlinked")
     tab.keyboard.press("b")
     tab.get_by_role("button", name="Accept these").press("Enter")

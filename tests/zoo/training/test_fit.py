@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -216,7 +217,8 @@ def test_a_fact_that_moves_to_train_takes_its_mirror_along(make_dataset, tmp_pat
     dataset = make_dataset(
         train=[("a", "r", "c")], valid=[("b", "r", "c")], test=[("a", "r", "b"), ("b", "r", "a")]
     )
-    copy = copy_dataset(dataset, tmp_path / "copy", dataset.triples("test")[:1], "")
+    earlier = SimpleNamespace(dataset=dataset, graph=SimpleNamespace(facts=dataset.triples("test")[:1]))
+    copy = copy_dataset(dataset, tmp_path / "copy", earlier, all_facts=False)
     assert copy.summary["triples"] == {"train": 3, "valid": 1, "test": 0}
 
 

@@ -8,7 +8,9 @@ from click.testing import CliRunner
 import cli
 import kbzoo
 from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.ranking.features import newcomers
 from kbzoo.src.zoo.settings import Settings
+from kbzoo.src.zoo.training import folds
 from kbzoo.src.zoo.training.folds import KEPT, Fold, with_newcomers
 from kbzoo.src.zoo.training.newcomers import GUESS_WEIGHT, with_guesses
 
@@ -128,6 +130,25 @@ def test_the_command_goes_on_from_the_datasets_newest_run_and_refuses_another_kb
     )
     with pytest.raises(kbzoo.KbzooError, match="knows none of the relations"):
         kbzoo.update(make_dataset(kb=[("a", "likes", "b")]))
+
+
+def test_a_newcomer_with_facts_is_held_back_in_lists_but_keeps_its_probability(
+    parts, make_dataset, updated, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(folds, "NEWCOMERS_FROM", 0)
+    monkeypatch.setattr(folds, "NEWCOMERS_SHARE", 0.4)
+    run = kbzoo.fit(make_dataset(**parts), out=tmp_path / "run", export=False, epochs=6, dimension=32)
+    folder = updated(run, **parts | {"train": parts["train"] + ADDED}).folder
+    lists = []
+    for handicap in (0, 100):
+        monkeypatch.setattr(newcomers, "HELD_BACK", handicap)
+        lists.append(kbzoo.predict(folder, relation="city", object="city3", top=64))
+    free, held = (
+        found.with_row_index().row(by_predicate=pl.col("id") == "new3", named=True) for found in lists
+    )
+    assert free["index"] < 5 < 30 < held["index"] and free["probability"] == pytest.approx(
+        held["probability"]
+    )
 
 
 def test_a_newcomers_vector_moves_towards_those_of_its_peers_and_its_description():

@@ -8,6 +8,7 @@ from kbzoo.src.zoo.keyset import constant, read
 from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations
 
 HEAD_START = 0.9  # It comes to about 3 for an entity without facts, on the scale of the embeddings' scores.
+HELD_BACK = 1.4  # log-odds. With less, a few newcomers cost the established answers over 0.005 of MRR.
 
 
 class Newcomers(FeatureSource):
@@ -19,6 +20,7 @@ class Newcomers(FeatureSource):
         # Where all are new, none is less known than the others.
         weight = is_new * (1 - is_new.mean())
         columns = np.stack([weight, 2 * weight / (1 + graph.degrees)], axis=1, dtype=np.float32)
+        self.handicaps = constant((HELD_BACK * weight * (graph.degrees > 0)).astype(np.float32))
         self.columns = constant(np.pad(2 * columns, ((0, 1), (0, 0))))
 
     @classmethod
@@ -28,6 +30,13 @@ class Newcomers(FeatureSource):
     def head_start(self) -> tf.Tensor | None:
         """The embeddings underrate an entity that they know little about."""
         return HEAD_START * read(self.columns)[:-1, 1] if self.arrays["is_new"].any() else None
+
+    def held_back(self, answers: tf.Tensor) -> tf.Tensor:
+        """What each answer loses in the order of a list, so that adding entities hardly disturbs the others' places.
+
+        An entity without facts loses nothing, since it is known to lack all of them.
+        """
+        return tf.gather(read(self.handicaps), tf.maximum(answers, 0))
 
     def features(self, facts: Facts) -> Columns:
         subject, object = (
