@@ -12,7 +12,8 @@ from kbzoo.src.zoo.training.data import TrainingData
 
 MIN_FACTS = 30  # Fewer training facts teach nothing, and give no probabilities.
 WANTED = 150  # A small KB gets as many folds as hide about this many facts in all.
-PLENTY = 2000  # A larger fold takes no more than `SHARE` of the facts, since the embeddings see it only late.
+AMPLE = 5000  # the most facts in a fold that gets embeddings of its own
+PLENTY = 2000  # One that the embeddings see only late takes no more than this, or than `SHARE` of the facts.
 SHARE = 1 / 16
 CALIBRATION_ONLY = 1 / 50  # The share that is hidden if answers are not reranked.
 NEWCOMERS_FROM = 6000  # facts. A smaller KB cannot spare enough of them.
@@ -31,7 +32,7 @@ class Fold(NamedTuple):
     newcomers: np.ndarray | None = None
 
 
-def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fold]:
+def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool, joins_late: bool = False) -> list[Fold]:
     """One fold or more, without a fact in common. The entity linker has not seen the first."""
     graph = data.graph
     if len(graph) < MIN_FACTS:
@@ -39,9 +40,9 @@ def choose_folds(dataset: Dataset, data: TrainingData, reranks: bool) -> list[Fo
     order = split.fold_order(dataset)
     if _held_out_pairs_are_unlinked(dataset, data):
         order = order[pair_keys(graph.facts).is_unique().to_numpy()[order]]
-    most = (
-        max(SHARE * len(graph), PLENTY) if reranks else np.clip(CALIBRATION_ONLY * len(graph), WANTED, PLENTY)
-    )
+    most = max(SHARE * len(graph), PLENTY if joins_late else AMPLE)
+    if not reranks:
+        most = np.clip(CALIBRATION_ONLY * len(graph), WANTED, PLENTY)
     size = int(min(split.fold_size(len(graph)), most))
     count = int(np.clip(round(WANTED / size), 1, len(order) // size))
     parts = np.split(order[: count * size], count)

@@ -58,10 +58,11 @@ class Stages:
         if len(self.data.valid) and not len(self.data.of_relations(self.data.valid, settings.target)):
             log.warning("No validation fact has a target relation, so nothing decides when to stop")
         budget.check_memory(self.data, settings)
-        self.folds = [
-            with_newcomers(fold, settings)
-            for fold in choose_folds(self.dataset, self.data, settings.evidence)
-        ]
+        # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
+        # Inherited weights have already seen the facts, so it is no use to hide any from them.
+        self.joins_late = bool(settings.time or len(self.data.graph) > LARGE) and not self.earlier
+        folds = choose_folds(self.dataset, self.data, settings.evidence, self.joins_late)
+        self.folds = [with_newcomers(fold, settings) for fold in folds]
         self.name = f"{source.folder.resolve().name}-{settings.model}"
         self.record: dict[str, Any] = {"name": self.name}
         log.info(
@@ -77,10 +78,7 @@ class Stages:
             self.model = build_model(settings, self.sizes)
             self.record |= {"history": [], "partial": False}
             return False
-        # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
-        # Inherited weights have already seen the facts, so it is no use to hide any from them.
-        joins_late = (settings.time or len(self.data.graph) > LARGE) and not earlier
-        fold = self.folds[0] if self.folds and joins_late else None
+        fold = self.folds[0] if self.folds and self.joins_late else None
         self.embeddings = embeddings = EmbeddingFit(
             self.data, settings, self.devices, earlier is not None, fold
         )
