@@ -120,6 +120,7 @@ def cake(bench: Bench) -> None:
 
 def default(bench: Bench) -> None:
     runs = {corpus: [bench.fit(corpus)] for corpus in (FB, WN)} | {CODEX: bench.seeds(CODEX)}
+    runs[f"{CODEX}, from folds alone"] = [bench.fit(CODEX, learn_from_valid=False)]
     keys = (("mrr",), ("hits@1",), ("hits@10",), ("seconds",))
     header = ("data", "MRR", "hits@1", "hits@10", "time")
     show(header, ((corpus, *(figure(results, *key) for key in keys)) for corpus, results in runs.items()))

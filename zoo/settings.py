@@ -23,6 +23,7 @@ class Settings:
     evidence: bool = True
     text_evidence: bool = True
     graph_evidence: bool = True
+    learn_from_valid: bool = False
     encoder: str = "none"
     description_encoder: str = "none"
     target: Sequence[str] = ()
@@ -78,6 +79,7 @@ class UntimedOverrides(TypedDict, total=False):
     evidence: bool
     text_evidence: bool
     graph_evidence: bool
+    learn_from_valid: bool
     encoder: str
     description_encoder: str
     target: str | Sequence[str]

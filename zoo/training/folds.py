@@ -12,6 +12,7 @@ from kbzoo.src.zoo.training.data import TrainingData
 
 MIN_FACTS = 30  # Fewer training facts teach nothing, and give no probabilities.
 WANTED = 150  # A small KB gets as many folds as hide about this many facts in all.
+JOINS_LATE = 50_000  # facts, above which a second training would be too costly
 AMPLE = 5000  # the most facts in a fold that gets embeddings of its own
 PLENTY = 2000  # One that the embeddings see only late takes no more than this, or than `SHARE` of the facts.
 SHARE = 1 / 16

@@ -16,6 +16,7 @@ from kbzoo.src.zoo.reading.checkpoint import default_encoder
 from kbzoo.src.zoo.settings import MAX_TABLE, Settings
 from kbzoo.src.zoo.training import budget
 from kbzoo.src.zoo.training.data import TrainingData
+from kbzoo.src.zoo.training.folds import JOINS_LATE
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
 SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
@@ -25,6 +26,7 @@ LARGE, COVERED = 30_000, 1 / 3
 # By default, descriptions are encoded if this share of the entities have one, and that takes under half of `--time`,
 # or of this many seconds.
 DESCRIBED, DESCRIBING = 0.2, 600
+ENOUGH_VALID = 1000  # facts, for the reranker to learn from
 
 
 def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
@@ -141,6 +143,8 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
     return {
         "epochs": None if asked.time else epochs,
         "dimension": int(min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.graph.entity_count)),
+        # On such a graph, a fold's briefly trained embeddings are least like the final ones.
+        "learn_from_valid": not sparse and facts <= JOINS_LATE and len(data.valid) >= ENOUGH_VALID,
         "filters": 128,
         "word_dimension": 32,
         "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu)),

@@ -156,6 +156,9 @@ class PipelineFit:
         if with_newcomers or self.observations.newcomers is not None:
             self._admit(graph, graph.degrees == 0)
         featurizer = self.featurizer(graph, resume=bool(self._lists))
+        if self.settings.learn_from_valid and self._lists and len(self.data.valid):
+            valid = graph.with_facts(self.data.valid).indexed()
+            self._lists.append(shortlists(featurizer, valid, effort(self.settings)))
         # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
         found = sum(int((part.examples.label > 0).sum()) for part in self._proposals)
         trust = 1.0 if self._read is None else min(found / MIN_POSITIVES, 1)

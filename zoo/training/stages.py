@@ -22,13 +22,12 @@ from kbzoo.src.zoo.training.checkpoint import Checkpoint
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
-from kbzoo.src.zoo.training.folds import Fold, choose_folds, with_newcomers
+from kbzoo.src.zoo.training.folds import JOINS_LATE, Fold, choose_folds, with_newcomers
 from kbzoo.src.zoo.training.job import Job
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.reranking import PipelineFit, reading_seconds
 
 log = logging.getLogger("kbzoo")
-LARGE = 50_000  # facts
 # The settings that name an encoder, and what a fit says if it must do without.
 ROLES = {
     "encoder": "Reading by dependency paths alone, which finds far fewer of the facts that documents state",
@@ -60,7 +59,7 @@ class Stages:
         budget.check_memory(self.data, settings)
         # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
         # Inherited weights have already seen the facts, so it is no use to hide any from them.
-        self.joins_late = bool(settings.time or len(self.data.graph) > LARGE) and not self.earlier
+        self.joins_late = bool(settings.time or len(self.data.graph) > JOINS_LATE) and not self.earlier
         folds = choose_folds(self.dataset, self.data, settings.evidence, self.joins_late)
         self.folds = [with_newcomers(fold, settings) for fold in folds]
         self.name = f"{source.folder.resolve().name}-{settings.model}"

@@ -48,3 +48,16 @@ def test_the_written_ranks_give_the_mrr_and_its_interval_and_replace_no_file(run
     assert results["mrr_interval"] == pytest.approx(scipy.stats.ttest_1samp(by_fact, 0).confidence_interval())
     with pytest.raises(kbzoo.KbzooError, match="already exists"):
         kbzoo.evaluate(run, ranks=tmp_path / "ranks.tsv")
+
+
+def test_the_reranker_learns_from_validation_facts_only_when_set_to(run, clubs, clubs_dataset, tmp_path):
+    options = {
+        "epochs": 1,
+        "dimension": 8,
+        "export": False,
+        "graph_evidence": False,
+        "learn_from_valid": True,
+    }
+    taught = kbzoo.fit(clubs_dataset, out=tmp_path / "run", **options)
+    own, others = (set(fitted.fold_ranks.select(SLOTS).rows()) for fitted in (taught, run))
+    assert set(clubs[:60]) <= own and not set(clubs[60:120]) & own and not set(clubs[:120]) & others
