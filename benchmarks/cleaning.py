@@ -3,6 +3,7 @@
 DATA holds the folders jobs and codex-s. The errors and the duplicates are planted by this script.
 """
 
+import gc
 import shutil
 import tempfile
 import time
@@ -173,6 +174,7 @@ def curator(data: Path, work: Path, seed: int) -> Rows:
             cards = page.session.proposals.cards.with_columns(is_true=fact.is_in(true))
             verdicts = {tuple(row[:3]): row[3] for row in cards.select(*SLOTS, "is_true").rows()}
             fixed = cards.filter(pl.col("new").is_null()).head(CARDS)["is_true"].sum()
+            gc.freeze()  # as the command does
             view, seconds = client.get("/api/card").json(), []
             for _ in range(CARDS):
                 key, started = view["card"]["key"], time.perf_counter()

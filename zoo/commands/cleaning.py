@@ -1,5 +1,6 @@
 """The commands that clean a KB."""
 
+import gc
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -58,5 +59,6 @@ def review_command(run: Path | None, browser: bool, as_json: bool, **options: An
     with suppress(KeyboardInterrupt), kbzoo.ReviewPage(run, **options) as page:
         if as_json:
             print_json({"url": page.url, "log": str(page.session.log.file)})
+        gc.freeze()  # or a collection of all that the start made would now and then hold up a card
         page.announce(browser)
         page.wait()

@@ -12,16 +12,16 @@ _BEST = pl.col("evidence").list.first().struct
 # What proposals may have in common, and the standard deviation of what that adds to their log-odds.
 GROUPS = (
     (pl.lit(0), 1.0),
-    (pl.col("relation"), 0.6),
-    (pl.col("subject"), 0.5),
-    (pl.col("object"), 0.4),
-    (pl.struct("subject", "relation"), 0.7),
-    (pl.struct("relation", "object"), 0.5),
-    (pl.struct(low=pl.min_horizontal("subject", "object"), high=pl.max_horizontal("subject", "object")), 1.0),
-    (pl.struct("kind", "new"), 0.5),
-    (_BEST.field("document"), 0.8),
-    (_BEST.field("text"), 0.6),
-    (_BEST.field("path"), 0.5),
+    (pl.col("relation"), 0.36),
+    (pl.col("subject"), 0.3),
+    (pl.col("object"), 0.24),
+    (pl.struct("subject", "relation"), 0.42),
+    (pl.struct("relation", "object"), 0.3),
+    (pl.struct(low=pl.min_horizontal("subject", "object"), high=pl.max_horizontal("subject", "object")), 0.6),
+    (pl.struct("kind", "new"), 0.3),
+    (_BEST.field("document"), 0.48),
+    (_BEST.field("text"), 0.36),
+    (_BEST.field("path"), 0.3),
 )
 SLOPE = 0.3  # the standard deviation of the change to the weight of the run's own score
 

@@ -87,7 +87,7 @@ def test_verdicts_teach_the_queue_which_documents_to_trust():
     learner = Learner(proposals.with_columns(relation=0, kind=pl.lit("stated"), new=None, score=1.0))
     assert (learner.learned(np.arange(0), np.zeros(0, bool)) == 1).all()
     odds = learner.learned(np.arange(12), np.arange(12) % 2 == 0)
-    assert odds[12::2].min() > 1 > 0 > odds[13::2].max()
+    assert odds[12::2].min() > odds[13::2].max() + 0.5
 
 
 def test_a_correction_rejects_one_fact_and_accepts_another_in_one_action(page, client):

@@ -52,7 +52,7 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]
     weight = edges["weight"].astype(np.float64)
     shape = len(edges["starts"]), kinds
     spread = scipy.sparse.csr_array((weight, (edge_sources(edges), edges["kind"])), shape)
-    there_and_back = scipy.sparse.diags_array(np.bincount(edges["kind"], weight**2, kinds))
+    there_and_back = scipy.sparse.diags_array(np.bincount(edges["kind"], weight**2, kinds), dtype=float)
     two_steps = (spread.T @ spread - there_and_back).tocsr()
     single = second == kinds
     paths = spread.sum(axis=0)[first]
