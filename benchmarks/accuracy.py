@@ -119,7 +119,7 @@ def cake(bench: Bench) -> None:
 
 
 def default(bench: Bench) -> None:
-    runs = {corpus: [bench.fit(corpus)] for corpus in (FB, WN)} | {CODEX: bench.seeds(CODEX)}
+    runs = {corpus: [bench.fit(corpus)] for corpus in CORPORA}
     runs[f"{CODEX}, from folds alone"] = [bench.fit(CODEX, learn_from_valid=False)]
     keys = (("mrr",), ("hits@1",), ("hits@10",), ("seconds",))
     header = ("data", "MRR", "hits@1", "hits@10", "time")
