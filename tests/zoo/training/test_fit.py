@@ -45,7 +45,7 @@ def test_a_moved_run_gives_the_figures_that_the_fit_ended_with(example_run, tmp_
 def test_a_fit_that_goes_wrong_ends_early_and_learns_its_fold_from_the_best_weights(
     clubs_dataset, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("kbzoo.src.zoo.training.stages.LARGE", 0)  # so that the fold joins late
+    monkeypatch.setattr("kbzoo.src.zoo.training.stages.JOINS_LATE", 0)  # so that the fold joins late
 
     class Sabotage(keras.callbacks.Callback):
         def on_epoch_begin(self, epoch, logs=None):
