@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 STRAY = 0.05  # An uncovered passage has this share of a covered one's facts in the KB, from other sources.
+MISREAD = 0.25  # One that was read badly has this share,
+MISREAD_SHARE = 0.05  # and this many of the passages that seem uncovered are such.
 TEMPERATURE = 2.0  # A passage's rows tend to be wrong together, so their evidence is divided by this.
 SMOOTHING = 5.0  # rows at the rate of the wider group that are added to each group's
 ROUNDS = 30
@@ -42,3 +44,15 @@ def with_coverage(rows: pl.DataFrame, groups: Sequence[str]) -> pl.DataFrame:
         uncovered[1:] = np.exp(-np.logaddexp(0, -odds))
         share = np.clip(uncovered[1:].sum() / len(uncovered), LEAST, 1 - LEAST)
     return rows.with_columns(uncovered=uncovered[passage], rate=rate)
+
+
+def is_misread(rows: pl.DataFrame) -> pl.Series:
+    """For the rows of `with_coverage`, the chance that a passage only seems uncovered because it was read badly.
+
+    The KB then has too few of its rows for a covered passage, and too many for an uncovered one, as with a long list.
+    """
+    rate = pl.col("rate")
+    if_absent = (-MISREAD * rate).log1p() - (-STRAY * rate).log1p()
+    evidence = pl.col("is_alone") * pl.when("known").then(np.log(MISREAD / STRAY)).otherwise(if_absent)
+    odds = np.log(MISREAD_SHARE / (1 - MISREAD_SHARE)) + evidence.sum().over("passage") / TEMPERATURE
+    return rows.select(pl.col("passage").is_not_null() / (1 + (-odds).exp())).to_series()

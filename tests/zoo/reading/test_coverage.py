@@ -4,7 +4,7 @@ import pytest
 
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.ranking.features.floors import passage_floors
-from kbzoo.src.zoo.reading.coverage import with_coverage
+from kbzoo.src.zoo.reading.coverage import is_misread, with_coverage
 
 
 def passages(size, uncovered):
@@ -41,3 +41,11 @@ def test_a_statement_of_an_uncovered_or_new_passage_gets_the_rate_of_the_covered
     floors = passage_floors(rows, rows, graph)
     assert floors[:1000] == pytest.approx(0.6, abs=0.03)
     assert floors[1000:].max() < 0.05
+
+
+def test_a_long_passage_that_was_read_badly_is_not_taken_for_an_uncovered_one():
+    place = pl.int_range(pl.len())
+    long = pl.DataFrame({"passage": [200] * 1000}).with_columns(known=place % 10 == 0, is_alone=True, kind=0)
+    rows = with_coverage(pl.concat([passages(20, 50), long]), ["kind"])
+    misread = is_misread(rows)
+    assert rows["uncovered"][-1] > 0.9 and misread[-1] > 0.9 and misread[:1000].max() < 0.02

@@ -37,7 +37,7 @@ def assert_same(outputs, expected):
     assert outputs.keys() == expected.keys()
     for name, values in expected.items():
         if values.dtype == object:
-            assert outputs[name] == [[text.decode() for text in row] for row in values]
+            assert outputs[name] == np.frompyfunc(bytes.decode, 1, 1)(values).tolist()
         else:
             np.testing.assert_allclose(np.array(outputs[name], float), values, rtol=1e-3, atol=1e-4)
 

@@ -12,7 +12,7 @@ from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.extraction.statements import STATED
 from kbzoo.src.zoo.graph import Graph, as_array, as_frame
-from kbzoo.src.zoo.reading.coverage import with_coverage
+from kbzoo.src.zoo.reading.coverage import is_misread, with_coverage
 
 POWER = 4  # An entity's floor is the precision to this power, so that only a high one counts.
 WEAKEST = 0.1  # Statements below this confidence say nothing about a passage.
@@ -41,7 +41,8 @@ def passage_floors(facts: pl.DataFrame, statements: pl.DataFrame, graph: Graph) 
     # The KB never has a fact with a new name, so such a statement goes by those without one.
     odds, is_new = (pl.col("kind").struct.field(name) for name in ("odds", "is_new"))
     rate = pl.col("rate").filter(~is_new).max().over(odds, "relation").fill_null(0)
-    floors = rows.with_columns(floor=pl.col("uncovered") * rate).group_by(SLOTS).agg(pl.max("floor"))
+    floor = pl.col("uncovered") * (1 - is_misread(rows)) * rate
+    floors = rows.with_columns(floor=floor).group_by(SLOTS).agg(pl.max("floor"))
     return facts.join(floors, SLOTS, "left", maintain_order="left")["floor"].fill_null(0).to_numpy()
 
 
