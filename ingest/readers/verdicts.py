@@ -13,7 +13,7 @@ _NO = r"(0|-1)(\.0)?|fals[eo]|no|[nf✗✘-]|falsch|faux|nein|non"
 _TRUE = "correct|accept(ed)?|approved|confirmed|valid|positive|ok"
 _FALSE = "not|negat(ed|ive|ion)|incorrect|wrong|reject(ed)?|refute[ds]|invalid|retracted|deprecated|denie[ds]|absent"
 _ANY = re.compile(f"{_YES}|{_NO}|{_TRUE}|{_FALSE}")
-_HARMLESS = ".*name|(is)?new.*|evidence|document|restates|reason"  # headings such as `discover` writes
+_HARMLESS = ".*name|(is)?new.*|evidence|document|restates"  # headings such as `discover` writes
 
 
 def find_verdicts(layout: Layout, rows: pl.DataFrame) -> None:
