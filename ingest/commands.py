@@ -37,9 +37,8 @@ def ingest_command(corpus: tuple[Path, ...], as_json: bool, **options: Any) -> N
 
     CORPUS is a folder or a file. A file's stem gives its role: kb, train, valid, test, names,
     relation_names, types, paths, valid_negatives, test_negatives, rejected, same or decisions.
-    Other .txt, .md, .html, .pdf,
-    .docx, .jsonl, .conllu and .spacy files are documents, and so are tables with a text column. A kbzoo.toml
-    in the folder can give each file its role, columns and encoding.
+    Other .txt, .md, .html, .pdf, .docx, .jsonl, .conllu and .spacy files are documents, and so are tables with
+    a text column. A kbzoo.toml in the folder can give each file its role, columns and encoding.
     """
     from kbzoo.src.ingest.build import ingest
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from kbzoo.src.ingest.inputs import Inputs
+from kbzoo.src.ingest.parts import TRUE_ROLES
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.vocabulary import sorted_ids, with_names
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from kbzoo.src.ingest.text.stage import ParsedText
 
 logger = logging.getLogger("kbzoo")
-_TRUE = ("kb", "train", "valid", "test")
 _ENDS = ("subject", "object")
 _NO_FACTS = pl.DataFrame(schema=dict.fromkeys(SLOTS, pl.String))
 
@@ -75,7 +75,7 @@ def apply_verdicts(inputs: Inputs) -> None:
         return
     accepted, rejected = (verdicts.filter(false=false).select(SLOTS) for false in (False, True))
     facts, removed = inputs.facts, 0
-    for role in facts.keys() & set(_TRUE):
+    for role in facts.keys() & set(TRUE_ROLES):
         accepted = accepted.join(facts[role], SLOTS, "anti", maintain_order="left")
         kept = facts[role].join(rejected, SLOTS, "anti", maintain_order="left")
         removed, facts[role] = removed + len(facts[role]) - len(kept), kept

@@ -16,6 +16,7 @@ import polars as pl
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.migration import from_format_1
+from kbzoo.src.ingest.vocabulary import with_ids
 
 VERSION = 2
 SPLITS = ("train", "valid", "test")
@@ -94,6 +95,10 @@ class Dataset:
     def triples(self, table: str) -> np.ndarray:
         """`[n, 3]` int32 subject, relation and object of a part of the facts, or of `text`."""
         return self._collect(self.scan(table).select(*_FACT)).to_numpy(order="c").reshape(-1, 3)
+
+    def with_ids(self, facts: pl.DataFrame) -> pl.DataFrame:
+        """Numbered `facts` with the ids of their entities and relations. Other columns stay."""
+        return with_ids(facts, self.column("entities", "id"), self.column("relations", "id"))
 
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:

@@ -15,7 +15,7 @@ from kbzoo.src.ingest.vocabulary import number_facts, sorted_ids
 
 logger = logging.getLogger("kbzoo")
 
-_TRUE = ("kb", "train", "valid", "test")
+TRUE_ROLES = ("kb", "train", "valid", "test")
 _FALSE = ("valid_negatives", "test_negatives", "rejected")
 _NO_FACTS = pl.DataFrame(schema=dict.fromkeys(SLOTS, pl.Int32))
 
@@ -46,12 +46,12 @@ class GivenFacts:
 
 def arrange(facts: Mapping[str, pl.DataFrame], seed: int, listed: Sequence[str] = ()) -> GivenFacts:
     """Number the true facts of each role, and leave each fact in one place. The `listed` relations need no fact."""
-    true = {role: facts[role] for role in _TRUE if role in facts}
+    true = {role: facts[role] for role in TRUE_ROLES if role in facts}
     entities = sorted_ids(rows[slot] for rows in true.values() for slot in ("subject", "object"))
     relations = sorted_ids(
         [pl.Series(listed, dtype=pl.String), *(rows["relation"] for rows in true.values())]
     )
-    parts = dict.fromkeys(_TRUE, _NO_FACTS)
+    parts = dict.fromkeys(TRUE_ROLES, _NO_FACTS)
     duplicates, overlaps = {}, {}
     for role, rows in true.items():
         parts[role] = number_facts(rows, entities, relations).unique(maintain_order=True)
@@ -59,7 +59,12 @@ def arrange(facts: Mapping[str, pl.DataFrame], seed: int, listed: Sequence[str] 
             duplicates[role] = repeated
             logger.warning("%s duplicate facts in %s were counted once", f"{repeated:,}", role)
     # What the user trains on cannot be held out. A kb is all that is known, so it gives up the others' facts.
-    rules = [("valid", "train"), ("test", "train"), ("valid", "test"), *(("kb", role) for role in _TRUE[1:])]
+    rules = [
+        ("valid", "train"),
+        ("test", "train"),
+        ("valid", "test"),
+        *(("kb", role) for role in TRUE_ROLES[1:]),
+    ]
     for loser, keeper in rules:
         if parts[loser].height and parts[keeper].height:
             rest = parts[loser].join(parts[keeper], on=SLOTS, how="anti", maintain_order="left")

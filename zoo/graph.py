@@ -1,11 +1,13 @@
 """A set of facts, and the queries that they answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.ingest.text_tables import pair_key
@@ -78,6 +80,12 @@ class Graph:
         """The `entity` and directed `relation` of each query that has answers, with their `count`."""
         return as_frame(self.queries()).group_by(entity="subject", relation="relation").len("count")
 
+    def roles(self) -> scipy.sparse.csr_array:
+        """Directed relations × entities: how many facts have each entity as an answer."""
+        _, relation, answer = self.queries().T
+        shape = 2 * self.relation_count, self.entity_count
+        return scipy.sparse.csr_array((np.ones(len(answer)), (relation, answer)), shape)
+
     def mean_answers(self) -> np.ndarray:
         """For each directed relation, how many answers its queries have on average."""
         means = self.answer_counts().group_by("relation").agg(pl.mean("count"))
@@ -141,3 +149,8 @@ class Graph:
 def pair_keys(facts: np.ndarray) -> pl.Series:
     """One number for each unordered pair of entities."""
     return as_frame(facts).select(pair_key()).to_series()
+
+
+def of_target(facts: np.ndarray, relation_ids: pl.Series, target: Sequence[str]) -> np.ndarray:
+    """The `[n, 3]` facts whose relation has one of the `target` ids, or all if there are none."""
+    return facts[relation_ids.is_in(target).to_numpy()[facts[:, 1]]] if target else facts

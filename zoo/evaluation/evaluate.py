@@ -21,7 +21,7 @@ from kbzoo.src.zoo.evaluation.classification import (
 )
 from kbzoo.src.zoo.evaluation.negatives import corruptions
 from kbzoo.src.zoo.evaluation.ranks import Ranker, ScoreAll, rank_metrics
-from kbzoo.src.zoo.graph import Graph, as_array, as_frame
+from kbzoo.src.zoo.graph import Graph, as_array, as_frame, of_target
 from kbzoo.src.zoo.queries.parsing import looked_up, read_rows
 from kbzoo.src.zoo.queries.spreadsheet import delimited
 from kbzoo.src.zoo.run import Run, RunLike, open_run
@@ -76,8 +76,7 @@ def evaluate(
 
 def held_out(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
     """The facts of a split that have one of the `target` relations, or all if there are none."""
-    facts = run.dataset.triples(split)
-    return facts[run.relations["id"].is_in(target).to_numpy()[facts[:, 1]]] if target else facts
+    return of_target(run.dataset.triples(split), run.relations["id"], target)
 
 
 def _own_facts(run: Run, source: Any, encoding: str) -> tuple[np.ndarray, dict[str, int]]:
@@ -179,8 +178,11 @@ def labelled_facts(run: Run, split: str, facts: np.ndarray) -> Labelled:
 
 
 def _classification(run: Run, split: str, facts: np.ndarray) -> dict[str, Any]:
-    valid = labelled_facts(run, "valid", run.dataset.triples("valid"))
-    measured = labelled_facts(run, split, facts)
+    all_valid = run.dataset.triples("valid")
+    valid = labelled_facts(run, "valid", all_valid)
+    measured = (
+        valid if split == "valid" and len(facts) == len(all_valid) else labelled_facts(run, split, facts)
+    )
     given = len(given_negatives(run, split, facts)) > 0
     figures: dict[str, Any] = dict.fromkeys(("accuracy", "f1", "auc", "calibration_error"))
     if not (valid.true.all() or measured.true.all()):

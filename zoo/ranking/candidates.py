@@ -40,7 +40,7 @@ def candidates(
 
     affordable = WORK / (model.entity_count * (model.scorer.dimension + SELECTION))
     queries = featurizer.domains.open_queries(
-        entities, np.append(relations, graph.inverse(relations)), int(np.clip(affordable, *QUERIES))
+        entities, graph.directed(relations), int(np.clip(affordable, *QUERIES))
     )
     if effort < 1:
         sampled = int(max(effort * min(affordable, QUERIES[1]), QUERIES[0]))

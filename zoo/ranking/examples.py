@@ -27,9 +27,7 @@ class Shortlists(NamedTuple):
     examples: Examples
     embedding_scores: np.ndarray  # [n, C], in the direction asked
     facts: np.ndarray  # that were asked about
-    found: (
-        np.ndarray
-    )  # for each of their queries, whether its answer made the shortlist, and so gave an example
+    found: np.ndarray  # which of their queries gave an example, by having the answer on the shortlist
 
 
 class Proposals(NamedTuple):

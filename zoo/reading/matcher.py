@@ -10,12 +10,8 @@ import tensorflow as tf
 from kbzoo.src.zoo.graph import Graph
 
 Weights = Mapping[str, Any]
-BY_RELATION = (
-    "shift",
-    "gain",
-    "offset",
-    "likeness",
-)  # the weights that have a row for each directed relation
+# The weights that have a row for each directed relation.
+BY_RELATION = ("shift", "gain", "offset", "likeness")
 WIDTH = 256
 EPOCHS, STEPS, BATCH_SIZES = 4, (50, 500), (64, 1024)
 LEARNING_RATE = 2.5e-3

@@ -17,12 +17,10 @@ FEWEST = 5  # facts in a bin that is shown
 
 
 class Calibration(NamedTuple):
-    points: (
-        np.ndarray
-    )  # a row for each bin: the mean probability, the share that is true, and its 95% interval
-    completeness: (
-        float | None
-    )  # that the shares assume, or None if they were counted on the user's false facts
+    # A row for each bin: the mean probability, the share that is true, and its 95% interval.
+    points: np.ndarray
+    # What the shares assume, or None if they were counted on the user's false facts.
+    completeness: float | None
 
 
 def calibration(run: Run, split: str, facts: np.ndarray, target: Sequence[str]) -> Calibration | None:
@@ -33,9 +31,8 @@ def calibration(run: Run, split: str, facts: np.ndarray, target: Sequence[str]) 
     if len(given_negatives(run, split, facts)):
         labelled = labelled_facts(run, split, facts)
         return Calibration(shares(expit(labelled.score), labelled.true, 1), None)
-    if (
-        not pipeline.calibrator.bend
-    ):  # It was fitted to a mixture of true and false facts that this split lacks.
+    # Without a bend, it was fitted to a mixture of true and false facts that this split lacks.
+    if not pipeline.calibrator.bend:
         return None
     statements = None if run.statements is None else run.statements.collect()
     relations = run.relations["id"].is_in(target).arg_true().to_numpy() if target else None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
@@ -50,9 +49,7 @@ def compared(runs: Mapping[str, Run], queries: Mapping[str, pl.DataFrame]) -> li
 
 def _commonest(graph: Graph) -> Any:
     """Scores each entity by how often it answers the directed relation in the training facts."""
-    _, relation, answer = graph.queries().T
-    shape = 2 * graph.relation_count, graph.entity_count
-    counts = scipy.sparse.csr_array((np.ones(len(answer), np.float32), (relation, answer)), shape)
+    counts = graph.roles().astype(np.float32)
     return lambda _, asked: tf.ensure_shape(
         tf.numpy_function(lambda rows: counts[rows].toarray(), [asked], tf.float32),
         [None, graph.entity_count],

@@ -1,6 +1,5 @@
 """Gathers what the report shows, and fills its template."""
 
-import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -60,12 +59,13 @@ def _content(runs: Mapping[str, Run], top: int) -> dict[str, Any]:
     queries, metrics, calibrations = {}, {}, {}
     for label, run in runs.items():
         target = run.settings.target
-        parts = ((split, held_out(run, split, target)) for split in ("test", "valid"))
-        for split, facts in itertools.islice((part for part in parts if len(part[1])), 1):
-            queries[label] = ranked(run, facts)
-            metrics[label] = metrics_of(run, queries[label], split, "both", target)
-            if (found := calibration(run, split, facts, target)) and len(found.points):
-                calibrations[label] = found
+        split = "test" if len(held_out(run, "test", target)) else "valid"
+        if not len(facts := held_out(run, split, target)):
+            continue
+        queries[label] = ranked(run, facts)
+        metrics[label] = metrics_of(run, queries[label], split, "both", target)
+        if (found := calibration(run, split, facts, target)) and len(found.points):
+            calibrations[label] = found
     points = {label: found.points for label, found in calibrations.items()}
     layout = lay_out(first)
     return {

@@ -16,9 +16,8 @@ from kbzoo.src.zoo.review_page.browser import Browser
 from kbzoo.src.zoo.review_page.learner import Learner
 
 Key = tuple[str, ...]
-WRONG_LINK = (
-    -5.0
-)  # is added to the log-odds of a proposal whose best sentence has a mention that was reported
+# It is added to the log-odds of a proposal whose best sentence has a mention that was reported.
+WRONG_LINK = -5.0
 
 
 class State(IntEnum):

@@ -165,13 +165,7 @@ class Routes:
     def entity(self, lookup: Lookup) -> dict[str, Any]:
         session, id = self.session, lookup.text
         found = session.kb.entity(id, LISTED)
-        accepted = [
-            session.kb.described(key)
-            for key, (decision, _) in session.decisions.items()
-            if decision.verdict == "accept"
-            and id in key[::2]
-            and not session.kb.has(session.kb.numbered(key))
-        ]
+        accepted = session.additions(lambda key: id in key[::2])
         proposals = pl.concat(
             self._rows(Place(queue=queue, entity=id, least=WORTH_LISTING), LISTED)[0]
             for queue in ("proposals", "new")

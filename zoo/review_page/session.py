@@ -39,9 +39,8 @@ class Session:
         self.log.refresh()
         self.proposals = Proposals(discover(run, top=top), self.kb)
         self._queues: dict[str, Queue] = {"proposals": self.proposals, "new": self.proposals}
-        self._found: dict[
-            str, pl.DataFrame | str | None
-        ] = {}  # None while it is sought, and a string if that failed
+        # A queue's cards. It is None while they are sought, and a message if that failed.
+        self._found: dict[str, pl.DataFrame | str | None] = {}
         self.decisions: dict[Key, tuple[Decision, Action]] = {}
         self._follow()
 
@@ -61,12 +60,10 @@ class Session:
             found = find(self.run, top=CHECKED)
             self._found[name] = found.filter(pl.col("probability") < SUSPECT) if name == "suspects" else found
         except Exception as error:  # The page must hear of any failure, or it would wait for ever.
-            log.log(
-                logging.INFO if isinstance(error, KbzooError) else logging.ERROR,
-                "%s",
-                error,
-                exc_info=not isinstance(error, KbzooError),
-            )
+            if isinstance(error, KbzooError):
+                log.info("%s", error)
+            else:
+                log.exception("%s", error)
             self._found[name] = str(error)
 
     def _queue(self, name: QueueName) -> Queue | None:
@@ -112,13 +109,13 @@ class Session:
             return view
         queue, rows = self.remaining(name, filter)
         counts = np.bincount(queue.states[self._members(name)], minlength=len(State))
-        shown = [
-            row for row in [queue.rows.get(first)] if row is not None and queue.states[row] < State.YES
-        ] or rows[:1]
+        shown = queue.rows.get(first)
+        if shown is None or queue.states[shown] >= State.YES:
+            shown = int(rows[0]) if len(rows) else None
         ahead = queue.probabilities[rows]
         is_estimated = len(rows) and not np.isnan(ahead).any()
         return view | {
-            "card": self._card(queue, int(shown[0])) if len(shown) else None,
+            "card": None if shown is None else self._card(queue, shown),
             "progress": {
                 "matching": len(rows),
                 **{state.name.lower(): int(counts[state]) for state in State},
@@ -138,13 +135,7 @@ class Session:
             key = tuple(sorted(card[end] for end in queue.ends))
             return card | {"key": key, "sides": [self.kb.entity(card[end], 10) for end in queue.ends]}
         key = tuple(card[slot] for slot in SLOTS)
-        accepted = [
-            self.kb.described(other) | {"is_fresh": True}
-            for other, (decision, _) in self.decisions.items()
-            if other[0] == key[0]
-            and decision.verdict == "accept"
-            and not self.kb.has(self.kb.numbered(other))
-        ]
+        accepted = [fact | {"is_fresh": True} for fact in self.additions(lambda other: other[0] == key[0])]
         known = [
             fact for fact in self.kb.around(key, KNOWN) if self.verdict(fact) not in ("reject", "wrong link")
         ]
@@ -153,6 +144,14 @@ class Session:
             for piece in card["evidence"]
         ]
         return card | {"key": key, "evidence": evidence, "known": accepted[-3:] + known}
+
+    def additions(self, is_wanted: Callable[[Key], bool]) -> list[dict[str, str]]:
+        """The accepted facts that the run lacks, of those whose ids are wanted."""
+        return [
+            self.kb.described(key)
+            for key, (decision, _) in self.decisions.items()
+            if decision.verdict == "accept" and is_wanted(key) and not self.kb.has(self.kb.numbered(key))
+        ]
 
     def verdict(self, fact: dict[str, Any]) -> str | None:
         decided = self.decisions.get(tuple(fact[slot] for slot in SLOTS))
@@ -202,19 +201,13 @@ class Session:
         fact = {}
         for slot, old, text in zip(SLOTS, key, texts, strict=True):
             names = Names(self.run.relations, "relation") if slot == "relation" else self.kb.names
-            is_new = (
-                allow_new
-                and slot != "relation"
-                and text.strip()
-                and names.matches(pl.Series([text])).has_nulls()
-            )
-            fact[slot] = (
-                old
-                if text == old
-                else " ".join(text.split())
-                if is_new
-                else names.table["id"][names.row(text)]
-            )
+            may_be_new = allow_new and slot != "relation" and text.strip()
+            if text == old:
+                fact[slot] = old
+            elif may_be_new and names.matches(pl.Series([text])).has_nulls():
+                fact[slot] = " ".join(text.split())
+            else:
+                fact[slot] = names.table["id"][names.row(text)]
         if tuple(fact.values()) == key:
             raise KbzooError("that is the same fact. To accept it, close this and press A")
         self._record([self._on_fact(queue, row, "reject"), self._on_fact(queue, row, "accept", **fact)])

@@ -9,7 +9,7 @@ import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.zoo.extraction.text import Text
-from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.graph import Graph, of_target
 from kbzoo.src.zoo.reading.text_tables import TextTables
 from kbzoo.src.zoo.settings import Settings, Sizes
 
@@ -28,9 +28,7 @@ class TrainingData:
 
     def of_relations(self, facts: np.ndarray, target: Sequence[str]) -> np.ndarray:
         """The `facts` of the relations with these ids, or all if there are none."""
-        if not (target and self.dataset):
-            return facts
-        return facts[self.dataset.column("relations", "id").is_in(target).to_numpy()[facts[:, 1]]]
+        return of_target(facts, self.dataset.column("relations", "id"), target) if self.dataset else facts
 
     def text_for(self, settings: Settings) -> Graph:
         """The text triples that embeddings with these settings learn from."""

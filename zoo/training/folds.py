@@ -20,9 +20,8 @@ CALIBRATION_ONLY = 1 / 50  # The share that is hidden if answers are not reranke
 NEWCOMERS_FROM = 6000  # facts. A smaller KB cannot spare enough of them.
 NEWCOMERS_SHARE, NEWCOMERS_FACTS = 0.04, 4000  # The newcomers have no more of the facts than either.
 KEPT = (0, 0, 1, 2, 3, 8)  # Each keeps about one of these numbers of facts.
-MISSING_PER_HIDDEN = (
-    4  # A KB that has three quarters of the truth holds about this many facts for each that it lacks.
-)
+# Of a newcomer's lost facts, this many times the fold's share count as hidden. It is 1 / (1 − completeness), at 75%.
+MISSING_PER_HIDDEN = 4
 
 
 class Fold(NamedTuple):

@@ -11,7 +11,6 @@ import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.readers.facts import SLOTS
-from kbzoo.src.ingest.vocabulary import with_ids
 from kbzoo.src.zoo.extraction.extractor import RelationExtractor, from_reader
 from kbzoo.src.zoo.extraction.path_reader import PathReader
 from kbzoo.src.zoo.graph import Graph, as_frame
@@ -224,9 +223,7 @@ class PipelineFit:
         used = self.settings.evidence and with_it > without
         asked = as_frame(np.concatenate([np.tile(lists.facts, (2, 1)) for lists in self._lists]))
         ranks = asked.with_columns(reciprocal_rank=both[not used]).group_by(SLOTS, maintain_order=True).mean()
-        self.fold_ranks = with_ids(
-            ranks, self.observations.entities["id"], self.dataset.column("relations", "id")
-        )
+        self.fold_ranks = self.dataset.with_ids(ranks)
         if not self.settings.evidence:
             return False
         self.record["evidence"] = {"used": used, "mrr_without": without, "mrr_with": with_it}

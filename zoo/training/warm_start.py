@@ -10,7 +10,7 @@ import polars as pl
 from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.split import mirrors
-from kbzoo.src.ingest.vocabulary import rows_in, with_ids
+from kbzoo.src.ingest.vocabulary import rows_in
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
@@ -73,9 +73,7 @@ def copy_dataset(dataset: Dataset, folder: Path, earlier: Run | None, all_facts:
 
 def kept_fold_ranks(earlier: Run, dataset: Dataset) -> pl.DataFrame:
     """The earlier run's `fold_ranks` of the facts that are still trained on."""
-    facts = with_ids(
-        dataset.table("train"), dataset.column("entities", "id"), dataset.column("relations", "id")
-    )
+    facts = dataset.with_ids(dataset.table("train"))
     return earlier.fold_ranks.join(facts, facts.columns, "semi", maintain_order="left")
 
 

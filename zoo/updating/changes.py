@@ -122,7 +122,7 @@ def _with_echoes(graph: Graph, marked: np.ndarray) -> np.ndarray:
 
 def _all_facts(dataset: Dataset) -> pl.DataFrame:
     facts = pl.concat(dataset.table(split) for split in ("train", "valid", "test"))
-    return with_ids(facts, dataset.column("entities", "id"), dataset.column("relations", "id"))
+    return dataset.with_ids(facts)
 
 
 def _documents(dataset: Dataset) -> pl.DataFrame:

@@ -20,9 +20,8 @@ class Descriptions(FeatureSource):
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
-        vectors = np.pad(
-            centred(arrays["vectors"]), ((0, 1), (0, 0))
-        )  # The last row is for names beyond the graph's.
+        # The last row is for names beyond the graph's.
+        vectors = np.pad(centred(arrays["vectors"]), ((0, 1), (0, 0)))
         self.vectors = constant(vectors)
         self.questions = constant(matcher.as_question(arrays, vectors))
         self.answers = constant(matcher.as_answer(arrays, vectors))

@@ -49,9 +49,8 @@ class Reasons(NamedTuple):
 
     fact: tf.Tensor  # the position in the batch
     text: tf.Tensor
-    route: (
-        tf.Tensor
-    )  # [H, 5]: the text's entities, with the steps between them. A shorter one ends in empty strings.
+    # [H, 5]: the text's entities, with the steps between them. A shorter one ends in empty strings.
+    route: tf.Tensor
     strength: tf.Tensor
     steps: tf.Tensor
 

@@ -31,9 +31,7 @@ class Types(FeatureSource):
 
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays:
-        _, relation, answer = graph.queries().T
-        shape = 2 * graph.relation_count, graph.entity_count
-        roles = scipy.sparse.csr_array((np.ones(len(answer)), (relation, answer)), shape)
+        roles = graph.roles()
         given = observations.entities["types"]
         is_typed = given.list.len().to_numpy() > 0
         own_kinds, own = _given(roles, given)
