@@ -46,6 +46,14 @@ def merge(inputs: Inputs) -> dict[str, str]:
         logger.warning(
             "Passed over %d pairs to merge whose ids the KB lacks, such as %s", len(unknown), unknown[0]
         )
+    if halves := [(first, second) for first, second in inputs.same if (first in known) != (second in known)]:
+        first, second = halves[0]
+        effect = f"{second} is only an alias of {first}" if first in known else f"{second} is renamed {first}"
+        logger.warning(
+            "%d pairs to merge have one id that the KB lacks, so check their spelling: %s",
+            len(halves),
+            effect,
+        )
     into = merges([pair for pair in inputs.same if known & {*pair}])
     if not into:
         return into

@@ -13,8 +13,10 @@ from kbzoo.src.zoo.inspection.contexts import contexts as contexts
 from kbzoo.src.zoo.inspection.embeddings import embeddings as embeddings
 from kbzoo.src.zoo.inspection.embeddings import neighbours as neighbours
 from kbzoo.src.zoo.inspection.paths import paths as paths
+from kbzoo.src.zoo.inspection.rules import rules as rules
 from kbzoo.src.zoo.models.cake import CAKE as CAKE
 from kbzoo.src.zoo.models.complex import ComplEx as ComplEx
+from kbzoo.src.zoo.models.conve import ConvE as ConvE
 from kbzoo.src.zoo.models.distmult import DistMult as DistMult
 from kbzoo.src.zoo.models.e import E as E
 from kbzoo.src.zoo.models.f import F as F
@@ -30,6 +32,7 @@ from kbzoo.src.zoo.models.sum import Sum as Sum
 from kbzoo.src.zoo.models.table import Table as Table
 from kbzoo.src.zoo.models.transe import TransE as TransE
 from kbzoo.src.zoo.models.transh import TransH as TransH
+from kbzoo.src.zoo.models.tucker import TuckER as TuckER
 from kbzoo.src.zoo.queries.predict import known_answers as known_answers
 from kbzoo.src.zoo.queries.predict import predict as predict
 from kbzoo.src.zoo.queries.score import score as score

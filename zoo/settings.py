@@ -23,6 +23,7 @@ class Settings:
     evidence: bool = True
     text_evidence: bool = True
     graph_evidence: bool = True
+    walks: int = 0
     learn_from_valid: bool = False
     encoder: str = "none"
     description_encoder: str = "none"
@@ -38,6 +39,9 @@ class Settings:
     word_dimension: int = 50
     filters: int = 0
     contexts: int | str = 32
+    slope: float = 0.0
+    radius: float = 0.0
+    e_pace: float = 1.0
     # The batches
     batch_size: int = 1024
     answers: int = 4
@@ -79,6 +83,7 @@ class UntimedOverrides(TypedDict, total=False):
     evidence: bool
     text_evidence: bool
     graph_evidence: bool
+    walks: Annotated[int, Ge(0), Lt(1025)]
     learn_from_valid: bool
     encoder: str
     description_encoder: str
@@ -92,6 +97,9 @@ class UntimedOverrides(TypedDict, total=False):
     word_dimension: Count
     filters: Annotated[int, Ge(0)]
     contexts: Count | Literal["hdp", "uniform"]
+    slope: Weight
+    radius: Weight
+    e_pace: Positive
     batch_size: Count
     answers: Count
     negatives: Count

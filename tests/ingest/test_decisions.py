@@ -129,3 +129,13 @@ def test_a_wrong_link_is_dropped_in_its_document_only(corpus, log):
     assert dataset.column("mentions", "sentence").to_list() == [0, 1, 1]
     assert dataset.column("occurrences", "sentence").to_list() == [1]
     assert facts(dataset, "rejected") == {("Bergen", "on", "Hudson")}
+
+
+@pytest.mark.parametrize(
+    ("pair", "effect"),
+    [("New_Yrok\tNYC", "NYC is renamed New_Yrok"), ("New_York\tNCY", "NCY is only an alias of New_York")],
+)
+def test_a_merge_with_one_unknown_id_is_announced(corpus, caplog, pair, effect):
+    (corpus / "same.tsv").write_text(pair + "\n")
+    ingested(corpus)
+    assert f"check their spelling: {effect}" in caplog.text

@@ -10,6 +10,7 @@ from kbzoo.src.zoo.commands.inspection import (
     embeddings_command,
     paths_command,
     report_command,
+    rules_command,
 )
 from kbzoo.src.zoo.commands.queries import predict_command, score_command
 from kbzoo.src.zoo.commands.review import discover_command, extract_command, why_command
@@ -33,6 +34,7 @@ COMMANDS: list[click.Command] = [
     embeddings_command,
     contexts_command,
     paths_command,
+    rules_command,
     export_command,
     serve_command,
     tune_command,

@@ -34,7 +34,13 @@ def print_metrics(results: dict[str, Any], breakdowns: tuple[str, ...] = ()) -> 
 @click.command("evaluate")
 @run_argument
 @click.option("--split", type=click.Choice(["valid", "test"]), default="test", show_default=True)
-@click.option("--side", type=click.Choice(["both", "object", "subject"]), default="both", show_default=True)
+@click.option("--side", type=click.Choice(["both", "object", "subject", "relation"]), help="[default: both]")
+@click.option(
+    "--protocol",
+    type=click.Choice(["filtered", "2015"]),
+    default="filtered",
+    help="2015 ranks only objects, among the entities of the right type.",
+)
 @click.option("--facts", type=PATH, metavar="FILE", help="Your own true facts, in place of a split.")
 @click.option("--all-relations", is_flag=True, help="Not only those that the fit had as its --target.")
 @click.option("--ranks", type=PATH, metavar="FILE", help="Write each query's rank to a new TSV file.")

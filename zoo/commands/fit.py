@@ -36,7 +36,8 @@ def _configured(file: Path | None) -> dict[str, Any]:
 @click.command("fit")
 @click.argument("dataset", type=PATH, default="dataset")
 @click.option(
-    "--model", help="f, e, distmult, complex, transe, transh, rotate, cake, or a sum such as e+distmult."
+    "--model",
+    help="f, e, distmult, complex, transe, transh, rotate, tucker, conve, cake, or a sum such as e+distmult.",
 )
 @click.option("--text", type=click.Choice(["conv", "basic", "none"]), help="[default: conv if there is text]")
 @click.option("--tau", type=float, help="Weight of the textual relations in the loss.")

@@ -76,6 +76,23 @@ def paths_command(run: Path | None, top: int, relation: tuple[str, ...], as_json
         print_table(("relation", *columns), paths.select("relation_name", *columns).rows())
 
 
+@click.command("rules")
+@run_argument
+@click.option("--top", type=_TOP, default=3, show_default=True, help="Rules of each kind for each relation.")
+@click.option("--relation", multiple=True, help="Only this relation, by id or name. May be repeated.")
+@json_option
+def rules_command(run: Path | None, top: int, relation: tuple[str, ...], as_json: bool) -> None:
+    """List the rules that the run learned from the graph, with their support and confidence."""
+    import kbzoo
+
+    rules = kbzoo.rules(run, top=top, relation=relation)
+    if as_json:
+        print_json(rules.to_dicts())
+    else:
+        columns = ("kind", "support", "confidence", "rule")
+        print_table(columns, rules.select(columns).rows())
+
+
 @click.command("report")
 @click.argument("runs", type=PATH, nargs=-1, metavar="[RUN]...")
 @click.option("--out", type=PATH, metavar="FILE", default="report.html", show_default=True)

@@ -12,6 +12,7 @@ from scipy.special import expit
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import SPLITS
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.vocabulary import with_ids
 from kbzoo.src.zoo.evaluation.classification import (
     Labelled,
@@ -21,6 +22,7 @@ from kbzoo.src.zoo.evaluation.classification import (
 )
 from kbzoo.src.zoo.evaluation.negatives import corruptions
 from kbzoo.src.zoo.evaluation.ranks import Ranker, ScoreAll, rank_metrics
+from kbzoo.src.zoo.evaluation.typed import typed_scores
 from kbzoo.src.zoo.graph import Graph, as_array, as_frame, of_target
 from kbzoo.src.zoo.queries.parsing import looked_up, read_rows
 from kbzoo.src.zoo.queries.spreadsheet import delimited
@@ -35,7 +37,8 @@ def evaluate(
     run: RunLike = None,
     *,
     split: str = "test",
-    side: str = "both",
+    side: str | None = None,
+    protocol: str = "filtered",
     facts: Any = None,
     all_relations: bool = False,
     ranks: str | Path | None = None,
@@ -46,14 +49,19 @@ def evaluate(
     Args:
         run: a run, or its folder. The default is the newest.
         split: "test" or "valid".
-        side: "both", or the one slot that is asked for: "object" or "subject".
+        side: "both" ends, which is the default, or the one slot that is asked for: "object", "subject" or "relation".
+        protocol: "filtered", or "2015" to rank only objects, among the entities of the right type.
         facts: your own true facts, in place of a split: a file, a data frame or tuples, of ids or names.
         all_relations: measure a run that was fitted with a `target` on the other relations too.
         ranks: a new TSV file, which gets each query's fact, the slot `asked` for and its `rank`.
         encoding: the encoding of `facts`.
     """
-    if split not in ("valid", "test") or side not in ("both", "object", "subject"):
-        raise KbzooError("split must be valid or test, and side must be both, object or subject")
+    typed = str(protocol) == "2015"
+    side = side or ("object" if typed else "both")
+    if split not in ("valid", "test") or side not in ("both", *SLOTS):
+        raise KbzooError("split must be valid or test, and side must be both, object, subject or relation")
+    if not (side == "object" if typed else protocol == "filtered"):
+        raise KbzooError("protocol must be filtered, or 2015, which ranks only objects")
     run = open_run(run)
     if ranks is not None:
         storage.check_replaceable(Path(ranks))
@@ -66,12 +74,12 @@ def evaluate(
             raise KbzooError(f"{run.folder} has no {split} facts to measure on: {reason}")
     else:
         split, (measured, left_out) = "your", _own_facts(run, facts, encoding)
-    queries = ranked(run, measured, side)
+    queries = ranked(run, measured, side, typed_scores(run.pipeline) if typed else None)
     if ranks is not None:
         named = with_ids(queries.drop("fact"), run.entities["id"], run.relations["id"])
         with storage.staged_file(Path(ranks)) as file:
             file.write_bytes(delimited(named, "\t").encode())
-    return metrics_of(run, queries, split, side, target) | {"left_out": left_out}
+    return metrics_of(run, queries, split, side, target, typed) | {"left_out": left_out}
 
 
 def held_out(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
@@ -109,15 +117,21 @@ def ranked(
 ) -> pl.DataFrame:
     """A row for each query: its `fact`'s place and slots, the slot `asked` for, and its filtered `rank`."""
     queries = as_frame(facts).with_row_index("fact")
+    known = run.given.with_facts(np.concatenate([run.given.facts, facts]))
+    if side == "relation":
+        blind = run.pipeline.blind()
+        ranker = Ranker(
+            score_all or (lambda *pair: blind.relation_scores(*pair)[0].score), known, of_relations=True
+        )
+        return queries.with_columns(asked=pl.lit(side), rank=ranker(facts[:, [0, 2, 1]]))
     queries = pl.concat(queries.with_columns(asked=pl.lit(slot)) for slot in ("object", "subject"))
     is_asked = queries["asked"].is_in(["object", "subject"] if side == "both" else [side])
-    known = run.given.with_facts(np.concatenate([run.given.facts, facts]))
     ranker = Ranker(score_all or run.pipeline.entity_scores, known)
     return queries.filter(is_asked).with_columns(rank=ranker(known.with_facts(facts).queries()[is_asked]))
 
 
 def metrics_of(
-    run: Run, queries: pl.DataFrame, split: str, side: str, target: Sequence[str]
+    run: Run, queries: pl.DataFrame, split: str, side: str, target: Sequence[str], typed: bool = False
 ) -> dict[str, Any]:
     """What `evaluate` returns, from what `ranked` does."""
     graph, facts = run.graph, as_array(queries)
@@ -128,12 +142,16 @@ def metrics_of(
         "by_relation": run.relations["id"].gather(facts[:, 1]),
     }
     types = run.pipeline.featurizer.types.origin
+    candidates = (
+        f"{graph.relation_count:,} relations" if side == "relation" else f"{graph.entity_count:,} entities"
+    )
+    last = " (last if they play no role like the relation's objects, as we recall the 2015 paper's protocol)"
     protocol = (
         f"{split} facts" + (f" of {', '.join(target)}" if target else ""),
         "both sides" if side == "both" else f"{side}s only",
         "filtered against all splits",
-        f"all {graph.entity_count:,} entities as candidates"
-        + (f" (last if their {types} type is wrong)" if types else ""),
+        f"all {candidates} as candidates"
+        + (last if typed else f" (last if their {types} type is wrong)" * bool(types)),
         "ties at their mean rank",
     )
     return {
@@ -144,7 +162,9 @@ def metrics_of(
             name: {key: rank_metrics(queries.filter(keys == key)) for key in keys.unique().sort()}
             for name, keys in groups.items()
         },
-        "classification": _classification(run, split, as_array(queries.unique("fact", maintain_order=True))),
+        "classification": _classification(
+            run, split, as_array(queries.unique("fact", maintain_order=True)), target
+        ),
         "unseen_entity_queries": int((graph.degrees[facts[:, ::2]] == 0).any(axis=1).sum()),
         "split": split,
         "side": side,
@@ -160,15 +180,14 @@ def relation_categories(graph: Graph) -> np.ndarray:
     return many_objects + 2 * many_subjects
 
 
-def given_negatives(run: Run, split: str, facts: np.ndarray) -> np.ndarray:
-    """The false facts that the user gave for a split, of the relations that `facts` have."""
-    false = run.dataset.triples(f"{split}_negatives") if split in SPLITS else facts[:0]
-    return false[np.isin(false[:, 1], facts[:, 1])]
+def given_negatives(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
+    """The false facts that the user gave for a split, of the `target` relations or of all."""
+    return held_out(run, f"{split}_negatives", target) if split in SPLITS else run.graph.facts[:0]
 
 
-def labelled_facts(run: Run, split: str, facts: np.ndarray) -> Labelled:
+def labelled_facts(run: Run, split: str, facts: np.ndarray, target: Sequence[str] = ()) -> Labelled:
     """The scores of `facts` and of the split's false ones, which are made up if the user gave none."""
-    if not len(false := given_negatives(run, split, facts)):
+    if not len(false := given_negatives(run, split, target)):
         # Thresholds come from the validation side, which therefore may not see a test fact.
         true = np.concatenate([(run.graph if split == "valid" else run.given).facts, facts])
         false = corruptions(facts, run.graph.facts, run.graph.with_facts(true), 0)
@@ -177,13 +196,10 @@ def labelled_facts(run: Run, split: str, facts: np.ndarray) -> Labelled:
     return Labelled(triples[:, 1], scores, np.arange(len(triples)) < len(facts))
 
 
-def _classification(run: Run, split: str, facts: np.ndarray) -> dict[str, Any]:
-    all_valid = run.dataset.triples("valid")
-    valid = labelled_facts(run, "valid", all_valid)
-    measured = (
-        valid if split == "valid" and len(facts) == len(all_valid) else labelled_facts(run, split, facts)
-    )
-    given = len(given_negatives(run, split, facts)) > 0
+def _classification(run: Run, split: str, facts: np.ndarray, target: Sequence[str]) -> dict[str, Any]:
+    valid = labelled_facts(run, "valid", run.dataset.triples("valid"))
+    measured = valid if split == "valid" and not target else labelled_facts(run, split, facts, target)
+    given = len(given_negatives(run, split, target)) > 0
     figures: dict[str, Any] = dict.fromkeys(("accuracy", "f1", "auc", "calibration_error"))
     if not (valid.true.all() or measured.true.all()):
         figures |= classification_metrics(measured, thresholds(valid, run.sizes.relations))

@@ -40,18 +40,22 @@ def filtered_ranks(scores: tf.Tensor, row: tf.Tensor, answer: tf.Tensor, known: 
 
 
 class Ranker:
-    """Ranks answers among all entities, leaving out the other answers that `known` has."""
+    """Ranks answers among all entities, leaving out the other answers that `known` has.
 
-    def __init__(self, score_all: ScoreAll, known: Graph) -> None:
+    With `of_relations`, a query is a subject and an object, and its answers are ranked among all relations.
+    """
+
+    def __init__(self, score_all: ScoreAll, known: Graph, of_relations: bool = False) -> None:
         set_xla_flags()
-        self.batch_size = queries_per_batch(known.entity_count)
+        self.batch_size = queries_per_batch(known.relation_count if of_relations else known.entity_count)
+        answers = known.relations if of_relations else known.answers
 
         @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
             distinct, row = tf.unique(key(entity, relation))  # A repeated query is scored once.
             first = tf.math.unsorted_segment_min(tf.range(tf.size(row)), row, tf.size(distinct))
             query = tf.gather(entity, first), tf.gather(relation, first)
-            return filtered_ranks(score_all(*query), row, answer, known.answers.cells(*query))
+            return filtered_ranks(score_all(*query), row, answer, answers.cells(*query))
 
         self.rank = rank
 

@@ -9,6 +9,12 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
     return ops.concatenate([a * c - b * d, a * d + b * c], axis=-1)
 
 
+def cubed_moduli(rows: Tensor) -> Tensor:
+    real, imaginary = ops.split(rows, 2, axis=-1)
+    squared = ops.square(real) + ops.square(imaginary)
+    return ops.sum(squared * ops.sqrt(squared + 1e-12), axis=-1)
+
+
 @serializable
 class ComplEx(DotProductScorer):
     """f(s, r, o) = Re(Σ s ∘ r ∘ ō), from Trouillon et al. (2016). `dimension` counts real and imaginary parts."""
@@ -23,6 +29,4 @@ class ComplEx(DotProductScorer):
         return ops.concatenate([real, -imaginary], axis=-1)
 
     def cubed_norm(self, rows: Tensor) -> Tensor:
-        real, imaginary = ops.split(rows, 2, axis=-1)
-        squared = ops.square(real) + ops.square(imaginary)
-        return ops.sum(squared * ops.sqrt(squared + 1e-12), axis=-1)
+        return cubed_moduli(rows)

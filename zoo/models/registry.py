@@ -6,6 +6,7 @@ from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.cake import CAKE
 from kbzoo.src.zoo.models.complex import ComplEx
+from kbzoo.src.zoo.models.conve import ConvE
 from kbzoo.src.zoo.models.distmult import DistMult
 from kbzoo.src.zoo.models.e import E
 from kbzoo.src.zoo.models.f import F
@@ -14,6 +15,7 @@ from kbzoo.src.zoo.models.scorer import Prepared, Scorer
 from kbzoo.src.zoo.models.sum import Sum
 from kbzoo.src.zoo.models.transe import TransE
 from kbzoo.src.zoo.models.transh import TransH
+from kbzoo.src.zoo.models.tucker import TuckER
 from kbzoo.src.zoo.settings import Settings
 
 SCORERS: dict[str, type[Scorer]] = {
@@ -24,6 +26,8 @@ SCORERS: dict[str, type[Scorer]] = {
     "transe": TransE,
     "transh": TransH,
     "rotate": RotatE,
+    "tucker": TuckER,
+    "conve": ConvE,
     "cake": CAKE,
 }
 

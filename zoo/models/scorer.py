@@ -77,6 +77,11 @@ def squared_distance(query: Tensor, candidates: Tensor) -> Tensor:
     return ops.sum(ops.square(query), axis=-1, keepdims=True) + lengths - inner(2 * query, candidates)
 
 
+def unit_scale(kernel: Tensor) -> Tensor:
+    """The kernel at the scale that keeps its inputs' size. Left to grow, it would undo the penalty on the rows."""
+    return kernel * ops.rsqrt(ops.sum(ops.square(kernel)) / kernel.shape[-1])
+
+
 class Scorer(keras.layers.Layer):
     """Base of all models. Implement `score` and `invert`, or start from one of the subclasses below.
 
@@ -105,6 +110,10 @@ class Scorer(keras.layers.Layer):
     def invert(self, relation: Tensor) -> Tensor:
         """The row r' with f(o, r', s) = f(s, r, o), which asks for subjects without a reciprocal relation."""
         raise NotImplementedError
+
+    def score_relations(self, subject: Tensor, object: Tensor, relations: Tensor) -> Tensor:
+        """`[B, M]` scores of `[M, relation_width]` relations between B pairs, if it is `interchangeable`."""
+        return self.score(Query(self.invert(subject), object), Candidates(relations))
 
     def cubed_norm(self, rows: Tensor) -> Tensor:
         """Each row's term of the N3 penalty (Lacroix et al., 2018)."""
@@ -171,13 +180,29 @@ class DotProductScorer(Scorer):
 
 
 class DistanceScorer(Scorer):
-    """f(s, r, o) = −‖query(s, r) − o‖²."""
+    """f(s, r, o) = −‖query(s, r) − o‖², or with a `slope`, −slope · ‖query(s, r) − o‖."""
+
+    def __init__(self, dimension: int, slope: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(dimension, **kwargs)
+        self.slope = slope
 
     def query(self, subject: Tensor, relation: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def squared_distance(self, query: Query, candidates: Candidates) -> Tensor:
+        return squared_distance(self.query(query.subject, query.relation), candidates.vector)
+
     def score(self, query: Query, candidates: Candidates) -> Tensor:
-        return -squared_distance(self.query(query.subject, query.relation), candidates.vector)
+        squared = self.squared_distance(query, candidates)
+        # The constant keeps the gradient finite at a distance of 0.
+        return -self.slope * ops.sqrt(ops.relu(squared) + 0.01) if self.slope else -squared
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | ({"slope": self.slope} if self.slope else {})
+
+    @classmethod
+    def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
+        return cls(settings.dimension, slope=settings.slope) if settings.slope else cls(settings.dimension)
 
     @classmethod
     def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
@@ -192,8 +217,21 @@ class DistanceScorer(Scorer):
         if not data.sparse:
             # With no penalty they overfit, so more time must not make them wider or their schedule longer.
             chosen["dimension"] = min(preset.dimension, 256)
-            chosen["epochs"] = min(max(5, round(700 * preset.batch_size / data.rows)), data.epochs)
+            chosen["epochs"] = min(max(7, round(700 * preset.batch_size / data.rows)), data.epochs)
         return chosen
+
+
+class TranslationScorer(DistanceScorer):
+    """A distance after a translation, which ranks better if it is not squared."""
+
+    def invert(self, relation: Tensor) -> Tensor:
+        return -relation
+
+    @classmethod
+    def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
+        if preset.preset != "tuned" or not data.alone:
+            return super().defaults(preset, data)
+        return super().defaults(preset, data) | {"slope": 3.0 if data.sparse else 1.5}
 
 
 serializable = keras.saving.register_keras_serializable(package="kbzoo")

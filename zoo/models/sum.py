@@ -32,6 +32,16 @@ class Sum(Scorer):
         shares = self._shares(query.relation)
         return sum(part.score(query._replace(relation=share), candidates) for part, share in shares)
 
+    def score_relations(self, subject: Tensor, object: Tensor, relations: Tensor) -> Tensor:
+        shares = (pair for pair in self._shares(relations) if pair[0].interchangeable)
+        return sum(part.score_relations(subject, object, share) for part, share in shares)
+
+    def cubed_norm(self, rows: Tensor) -> Tensor:
+        """Each part penalises its own share of a relation's row."""
+        if rows.shape[-1] == self.dimension:
+            return super().cubed_norm(rows)
+        return sum(part.cubed_norm(share) for part, share in self._shares(rows))
+
     def invert(self, relation: Tensor) -> Tensor:
         return ops.concatenate([part.invert(share) for part, share in self._shares(relation)], axis=-1)
 

@@ -1,14 +1,11 @@
-from kbzoo.src.zoo.models.scorer import DistanceScorer, Tensor, serializable
+from kbzoo.src.zoo.models.scorer import Tensor, TranslationScorer, serializable
 
 
 @serializable
-class TransE(DistanceScorer):
+class TransE(TranslationScorer):
     """f(s, r, o) = −‖s + r − o‖², from Bordes et al. (2013)."""
 
     interchangeable = True
 
     def query(self, subject: Tensor, relation: Tensor) -> Tensor:
         return subject + relation
-
-    def invert(self, relation: Tensor) -> Tensor:
-        return -relation

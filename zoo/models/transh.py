@@ -2,10 +2,9 @@ from keras import ops
 
 from kbzoo.src.zoo.models.scorer import (
     Candidates,
-    DistanceScorer,
     Query,
-    Scorer,
     Tensor,
+    TranslationScorer,
     inner,
     serializable,
     squared_distance,
@@ -13,17 +12,13 @@ from kbzoo.src.zoo.models.scorer import (
 
 
 @serializable
-class TransH(Scorer):
+class TransH(TranslationScorer):
     """f(s, r, o) = −‖x − (w_r · x) w_r‖² with x = s + r − o and ‖w_r‖ = 1, from Wang et al. (2014)."""
 
     relation_vectors = 2
-    defaults = DistanceScorer.defaults
 
-    def score(self, query: Query, candidates: Candidates) -> Tensor:
+    def squared_distance(self, query: Query, candidates: Candidates) -> Tensor:
         translation, normal = ops.split(query.relation, 2, axis=-1)
         moved, normal = query.subject + translation, ops.normalize(normal)
         along = ops.sum(normal * moved, axis=-1, keepdims=True) - inner(normal, candidates.vector)
-        return ops.square(along) - squared_distance(moved, candidates.vector)
-
-    def invert(self, relation: Tensor) -> Tensor:
-        return -relation
+        return squared_distance(moved, candidates.vector) - ops.square(along)

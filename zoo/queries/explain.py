@@ -66,7 +66,9 @@ def _graph_paths(run: Run, facts: np.ndarray) -> pl.DataFrame:
     route = pl.Series(
         [[part.decode() for part in row if part] for row in columns["route"]], dtype=EVIDENCE["route"]
     )
-    return pl.DataFrame(columns | {"text": text, "route": route})
+    return pl.DataFrame(columns | {"text": text, "route": route}).filter(
+        pl.int_range(pl.len()).over("fact") < PATHS
+    )
 
 
 def with_pages(sentences: pl.LazyFrame, passages: pl.LazyFrame) -> pl.LazyFrame:

@@ -11,12 +11,9 @@ from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Facts, Graph, as_array
 from kbzoo.src.zoo.ranking.candidates import candidates
 from kbzoo.src.zoo.ranking.features.floors import statement_coverage
-from kbzoo.src.zoo.ranking.features.source import FeatureSource
-from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer, Mix
+from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
 from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
 
-BOOSTS, RATINGS = (0.0, 0.25, 0.5, 1.0, 2.0), (0.0, 0.3, 1.0, 2.0)
-WORTH_RATING = 0.01  # the share of the answers that ratings must add to the shortlists
 CANDIDATES_PER_FACT = 40
 MAX_CANDIDATES, MIN_WITH_READER = 60_000, 5000
 PLAIN = 0.9  # the confidence from which the reader is sure
@@ -41,27 +38,6 @@ class Proposals(NamedTuple):
 def most_facts(entity_count: int, effort: float) -> int:
     """How many hidden facts are asked about. Each costs two rankings of all entities."""
     return int(max(effort * min(3e9 / entity_count, 12_000), 1000))
-
-
-def choose_mix(featurizer: Featurizer, hidden: Graph) -> Mix:
-    """The mix that puts the most hidden answers on their shortlists. Ratings are costly, so they must gain much."""
-    entity_count = featurizer.model.entity_count
-    queries = np.random.default_rng(0).permutation(hidden.queries())[: min(1000, 2**27 // entity_count + 1)]
-    size = max(queries_per_batch(entity_count), 200 if entity_count < 2**17 else 0)
-
-    def best(mixes: list[Mix]) -> Mix:
-        def hits(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
-            scores = featurizer.embedding_scores(entity, relation)
-            lists = (featurizer.shortlist(scores, entity, relation, mix=mix).ids for mix in mixes)
-            return tf.stack([tf.reduce_any(ids == answer[:, None], axis=1) for ids in lists], axis=1)
-
-        costs = [WORTH_RATING * (mix.ratings > 0) for mix in mixes]
-        return mixes[int((in_batches(hits, queries, size).mean(axis=0) - costs).argmax())]
-
-    mix = best([Mix(boost) for boost in BOOSTS])
-    if any(type(source).rate is not FeatureSource.rate for source in featurizer.sources.values()):
-        mix = best([mix._replace(ratings=weight) for weight in RATINGS])
-    return mix
 
 
 def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlists:

@@ -1,7 +1,7 @@
 """Describes candidate facts by their embedding scores and by the columns of every feature source."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import tensorflow as tf
@@ -28,11 +28,8 @@ class Shortlist(NamedTuple):
     known: tf.Tensor  # [H, 2]: the cells of the answers that the graph already has
 
 
-class Mix(NamedTuple):
-    """How far the sources' suggestions and their ratings lift an answer towards the shortlist."""
-
-    suggestions: float = 0.0
-    ratings: float = 0.0
+# How far the hints of each source, by its name, lift an answer towards the shortlist.
+Mix: TypeAlias = Mapping[str, float]
 
 
 class Featurizer:
@@ -49,7 +46,7 @@ class Featurizer:
         sources: Mapping[str, FeatureSource],
         mix: Mix | None = None,
     ) -> None:
-        self.model, self.graph, self.sources, self.mix = model, graph, sources, mix or Mix()
+        self.model, self.graph, self.sources, self.mix = model, graph, sources, mix or {}
         self.posing: np.ndarray | None = None
         self._names: list[str] = []
         self._traced_columns = traced_once(self._columns, [IDS, IDS, IDS])
@@ -148,27 +145,13 @@ class Featurizer:
         return Reasons(*(tf.concat(column, 0) for column in columns)) if columns else None
 
     def shortlist(
-        self,
-        scores: tf.Tensor,
-        entity: tf.Tensor,
-        relation: tf.Tensor,
-        size: int = SHORTLIST,
-        mix: Mix | None = None,
+        self, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, size: int = SHORTLIST
     ) -> Shortlist:
-        """The best of the `embedding_scores`, mixed with the sources' ratings and suggestions."""
-        boost, weight = mix or self.mix
-        for source in self.sources.values():
-            if (head_start := source.head_start()) is not None:
-                scores += head_start
-            if weight and (ratings := source.rate(entity, relation)) is not None:
-                scores += weight * ratings
-        for source in self.sources.values() if boost else ():
-            if suggested := source.suggest(entity, relation):
-                embedded = suggested.cells[:, 1] < self.model.entity_count
-                cells, strength = (tf.boolean_mask(part, embedded) for part in suggested)
-                scores = tf.tensor_scatter_nd_max(
-                    scores, cells, tf.gather_nd(scores, cells) + boost * strength
-                )
+        """The best of the `embedding_scores`, mixed with the sources' hints."""
+        for name, source in self.sources.items():
+            if self.mix.get(name):
+                lifted = source.lift(scores, entity, relation, self.mix[name])
+                scores = scores if lifted is None else lifted
         known = self.graph.answers.cells(entity, relation)
         best, ids = tf.math.top_k(leave_out(scores, known), min(size, self.model.entity_count))
         return Shortlist(ids, best > WRONG_TYPE / 2, known)

@@ -16,7 +16,7 @@ from kbzoo.src.zoo.keyset import MultiMap
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.calibrator import Calibrator
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
-from kbzoo.src.zoo.ranking.featurizer import WRONG_TYPE, Featurizer, Mix
+from kbzoo.src.zoo.ranking.featurizer import WRONG_TYPE, Featurizer
 from kbzoo.src.zoo.ranking.reranker import Reranker
 from kbzoo.src.zoo.ranking.trees import Trees
 
@@ -179,6 +179,14 @@ class Pipeline:
         order = tf.math.top_k(tf.where(ids >= 0, merit, GONE), k).indices
         return tf.nest.map_structure(lambda values: tf.gather(values, order, batch_dims=1), found)
 
+    def relation_scores(self, subject: tf.Tensor, object: tf.Tensor) -> tuple[Scored, tf.Tensor]:
+        """`[B, relations]` for each relation between each pair, and whether it is known or its types allow it."""
+        shape = [tf.size(subject), self.graph.relation_count]
+        relations = tf.broadcast_to(tf.range(shape[1]), shape)
+        facts = Facts(repeated(subject, relations), tf.reshape(relations, [-1]), repeated(object, relations))
+        scored = Scored(*(tf.reshape(values, shape) for values in self.score(facts)))
+        return scored, scored.known | tf.reshape(self.featurizer.types.allows(facts), shape)
+
     def top_relations(
         self,
         subject: tf.Tensor,
@@ -188,11 +196,7 @@ class Pipeline:
         allowed: tf.Tensor | None = None,
     ) -> Answers:
         """The best relations between pairs, among those `allowed` by a mask over all relations, or else by type."""
-        shape = [tf.size(subject), self.graph.relation_count]
-        relations = tf.broadcast_to(tf.range(shape[1]), shape)
-        facts = Facts(repeated(subject, relations), tf.reshape(relations, [-1]), repeated(object, relations))
-        scored = Scored(*(tf.reshape(values, shape) for values in self.score(facts)))
-        possible = scored.known | tf.reshape(self.featurizer.types.allows(facts), shape)
+        scored, possible = self.relation_scores(subject, object)
         scores = tf.where(possible if allowed is None else allowed, scored.score, GONE)
         excluded = [graph.relations for graph in self.never_proposed(keep_known)]
         ids = best(_without(scores, excluded, subject, object), min(k, self.graph.relation_count))
@@ -211,7 +215,7 @@ class Pipeline:
         config = {
             "sources": list(self.featurizer.sources),
             "features": list(self.reranker.feature_names),
-            "mix": self.featurizer.mix._asdict(),
+            "mix": self.featurizer.mix,
             "reranks": self.reranks,
             "calibrator": self.calibrator and self.calibrator._asdict(),
         }
@@ -230,7 +234,7 @@ class Pipeline:
         if (folder / "trees.npz").exists():
             reranker.trees = Trees(dict(np.load(folder / "trees.npz")))
         calibrator = config["calibrator"] and Calibrator(**config["calibrator"])
-        featurizer = Featurizer(model, graph, sources, Mix(**config["mix"]))
+        featurizer = Featurizer(model, graph, sources, config["mix"])
         return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false)
 
 

@@ -28,8 +28,8 @@ def calibration(run: Run, split: str, facts: np.ndarray, target: Sequence[str]) 
     pipeline = run.pipeline.blind()
     if not pipeline.calibrator:
         return None
-    if len(given_negatives(run, split, facts)):
-        labelled = labelled_facts(run, split, facts)
+    if len(given_negatives(run, split, target)):
+        labelled = labelled_facts(run, split, facts, target)
         return Calibration(shares(expit(labelled.score), labelled.true, 1), None)
     # Without a bend, it was fitted to a mixture of true and false facts that this split lacks.
     if not pipeline.calibrator.bend:

@@ -13,7 +13,7 @@ from kbzoo.src.zoo.graph import Graph, as_array
 from kbzoo.src.zoo.queries.explain import explain
 from kbzoo.src.zoo.queries.names import with_ids_and_names
 from kbzoo.src.zoo.review.doubts import MEASURES, doubts
-from kbzoo.src.zoo.review.reasons import reasons
+from kbzoo.src.zoo.review.reasons import SAID_INSTEAD, reasons
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
 from kbzoo.src.zoo.training.data import TrainingData
@@ -46,7 +46,7 @@ def audit(run: RunLike = None, *, top: int = 50) -> pl.DataFrame:
     judged = _judged(run)
     judged = judged.with_columns(probability=_probabilities(judged)).filter("is_given")
     worst = reasons(run, judged.sort("probability", "score", *SLOTS).head(top))
-    shown = as_array(worst.select(pl.coalesce(f"rival_{slot}", slot).alias(slot) for slot in SLOTS))
+    shown = as_array(worst.select(SAID_INSTEAD))
     return worst.select(
         *with_ids_and_names(worst, run.all_entities, run.relations),
         "probability",

@@ -10,6 +10,9 @@ from kbzoo.src.zoo.ranking.features.domains import OPEN
 from kbzoo.src.zoo.review.extract import FUNCTIONAL
 from kbzoo.src.zoo.run import Run
 
+# The slots of the fact that a sentence gives in its place, or else its own.
+SAID_INSTEAD = pl.col("subject"), *(pl.coalesce(f"rival_{slot}", slot).alias(slot) for slot in SLOTS[1:])
+
 
 def reasons(run: Run, found: pl.DataFrame) -> pl.DataFrame:
     """Add the `kind` of the gravest of the `doubts`, and its `reason`. `rival_` slots hold what is said instead."""
@@ -29,12 +32,11 @@ def reasons(run: Run, found: pl.DataFrame) -> pl.DataFrame:
     if run.statements is not None:
         is_unstated = kinds(run.statements.collect(), found).ne_missing("stated").to_numpy()
     rival = {}
-    for slot in reversed(SLOTS):
+    for slot in ("object", "relation"):  # Many subjects may share an object, so another subject is no rival.
         is_new = ~run.given.contains(
             as_array(found.with_columns(pl.col(f"other_{slot}").fill_null(-1).alias(slot)))
         )
         is_strong = (found[f"stated_with_other_{slot}"] >= STATED).to_numpy() & is_new & is_unstated
-        is_strong &= slot != "subject"  # Many subjects may share an object.
         rival[f"rival_{slot}"] = pl.when(pl.Series(is_strong) & ~pl.col("is_denied")).then(f"other_{slot}")
         is_unstated = is_unstated & ~is_strong
     found = found.with_columns(**rival)
@@ -49,10 +51,7 @@ def reasons(run: Run, found: pl.DataFrame) -> pl.DataFrame:
             & (pl.col(f"{end}_facts") > 2)
         )
 
-    instead = (
-        name(pl.coalesce(f"rival_{slot}", slot), relations if slot == "relation" else entities)
-        for slot in SLOTS
-    )
+    instead = map(name, SAID_INSTEAD, (entities, relations, entities))
     is_conflict = (
         pl.col("known").is_not_null()
         & (pl.col("subject_chance") < FUNCTIONAL["subject"])

@@ -15,7 +15,7 @@ class Queries(NamedTuple):
     entity: tf.Tensor  # [B]
     relation: tf.Tensor  # [B] directed relations, or [B, L] tokens of paths
     backward: tf.Tensor  # [B]: the subject is asked for
-    answers: tf.Tensor  # [B, A], padded with the first
+    answers: tf.Tensor  # [B, A], padded with repeats
     weights: tf.Tensor  # [B, A]: 0 for all but answers
     present: tf.Tensor  # [B, A]: 1 for an answer, and for the query's own entity as a negative
 
@@ -80,13 +80,14 @@ class QueryRows:
             index=position % self.count, seed=seeds % 2**32, max_index=np.int64(self.count - 1), rounds=8
         )
         start, end = tf.split(tf.gather(self.bounds, row), 2, axis=1)
-        slots = start + tf.range(self.width)
-        queries = tf.gather(self.queries, tf.where(slots < end, slots, start))
+        # The answers take turns to come first, since the loss over relations sees only the first.
+        slots, turn = tf.range(self.width), tf.cast(position // self.count, tf.int32)[:, None]
+        queries = tf.gather(self.queries, start + (slots + turn) % (end - start))
         entity, relation = queries[:, 0, 0], queries[:, 0, 1]
         backward = relation >= self.relation_count
         if self.tokens is not None:
             relation = tf.gather(self.tokens, relation % self.relation_count)
-        answers, present = queries[..., 2], tf.cast(slots < end, tf.float32)
+        answers, present = queries[..., 2], tf.cast(slots < end - start, tf.float32)
         weights = present * tf.gather(self.weights, row)
         if against_self:
             # Most formulas rate an entity highly as its own answer, and the negatives rarely include it.

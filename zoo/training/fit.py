@@ -53,7 +53,8 @@ def fit(
         strategy: single, mirrored or multi-worker. Workers other than the chief exit when their part is done.
         tensorboard: a folder to log the loss and the validation MRR in.
         callbacks: Keras callbacks. Each epoch's logs hold `loss` and, once measured, `val_mrr`.
-        model: complex (the default), distmult, e, f, transe, transh, rotate, cake, or a sum such as e+distmult.
+        model: complex (the default), distmult, e, f, transe, transh, rotate, tucker, conve, cake, or a sum
+            such as e+distmult.
         text: how dependency paths are trained on: conv, basic or none.
         encoder: the pretrained model that reads the documents: a name on the Hugging Face Hub, a folder or "none".
         target: the relation, or a list of them, to validate, stop and report on. By default it is all.

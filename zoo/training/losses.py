@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from kbzoo.src.zoo.models.scorer import Candidates, Query, Rows, Scorer, Tensor
+from kbzoo.src.zoo.models.scorer import Rows, Scorer, Tensor
 
 
 def softmax_loss(
@@ -24,7 +24,6 @@ def n3_penalty(scorer: Scorer, rows: Rows, weights: Tensor) -> Tensor:
 
 def relation_loss(scorer: Scorer, rows: Rows, weights: Tensor, relation: Tensor, relations: Tensor) -> Tensor:
     """−log p(relation | entity, answer) (Chen et al., 2021), with a row's first answer standing for all."""
-    pair = Query(scorer.invert(rows.query.subject), rows.answers.vector[:, 0])
-    scores = scorer.score(pair, Candidates(relations))
+    scores = scorer.score_relations(rows.query.subject, rows.answers.vector[:, 0], relations)
     losses = ops.sparse_categorical_crossentropy(relation, scores, from_logits=True)
     return ops.sum(losses * ops.sum(weights, axis=1))

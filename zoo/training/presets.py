@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.registry import scorer_classes
 from kbzoo.src.zoo.models.scorer import Scorer, Statistics
 from kbzoo.src.zoo.queries.names import Names
@@ -19,13 +20,15 @@ from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import JOINS_LATE
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
-SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 100
+SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 80
 DIMENSIONS = (32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048)
 # By default, a KB of more facts than this is read with an encoder only if this share of them have a path.
 LARGE, COVERED = 30_000, 1 / 3
 # By default, descriptions are encoded if this share of the entities have one, and that takes under half of `--time`,
 # or of this many seconds.
 DESCRIBED, DESCRIBING = 0.2, 600
+MAX_WALKS = 2_000_000  # of all entities together
+ENOUGH_FOR_RULES = 1000  # facts
 ENOUGH_VALID = 1000  # facts, for the reranker to learn from
 
 
@@ -102,7 +105,7 @@ def _target(data: TrainingData, asked: Sequence[str]) -> list[str]:
 
 
 def _can_rank_relations(classes: list[type[Scorer]], settings: Settings) -> bool:
-    return settings.reciprocal and len(classes) == 1 and classes[0].interchangeable
+    return settings.reciprocal and any(cls.interchangeable for cls in classes)
 
 
 def _text_is_worth_training_on(data: TrainingData) -> bool:
@@ -110,6 +113,11 @@ def _text_is_worth_training_on(data: TrainingData) -> bool:
     return data.text.graph.agrees_with(data.graph.facts) or bool(
         np.mean(data.graph.degrees[data.text.graph.facts[:, ::2]] == 0) > 0.05
     )
+
+
+def _is_crowded(graph: Graph) -> bool:
+    """Whether there are over a fifth as many facts as pairs. Such a graph needs long vectors and many steps."""
+    return len(graph) > max(0.2 * np.count_nonzero(graph.degrees) ** 2, 2000)
 
 
 def _nearest(value: float, choices: tuple[int, ...]) -> int:
@@ -125,7 +133,7 @@ def _statistics(data: TrainingData, alone: bool) -> tuple[int, Statistics]:
     sizes = data.graph.answer_counts()["count"].to_numpy()
     answers = next(width for width in (4, 2, 1) if 2 * facts >= 0.58 * width * np.ceil(sizes / width).sum())
     rows = float(np.ceil(sizes / answers).sum())
-    epochs = int(np.clip(6e6 / rows, 4, 30))
+    epochs = int(np.clip(6e6 / rows, 4, 100 if _is_crowded(data.graph) else 30))
     return answers, Statistics(facts, len(data.text.graph), rows, epochs, data.graph.is_sparse, alone)
 
 
@@ -133,18 +141,21 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
     facts, _, rows, epochs, sparse, _ = statistics
     affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
     brief = bool(asked.time) and affordable < 128  # a few epochs, in which cheap steps count for most
-    useful = data.graph.entity_count * (1.1 if asked.time else 0.66)
+    useful = data.graph.entity_count * (1.1 if asked.time else 0.5)
+    if crowded := _is_crowded(data.graph):
+        useful = max(useful, 512)
     if sparse:  # An entity with one or two facts has no use for a long vector.
         useful = min(useful, max(facts / 100, 128))
     on_gpu = bool(tf.config.get_visible_devices("GPU"))  # which only large products keep busy
     negatives = 1024 if data.graph.entity_count > 2048 else 2048
     negatives = 8192 if on_gpu else (512 if brief else 2048) if sparse else negatives
-    n3 = _n3(facts, int(np.count_nonzero(data.graph.degrees)))
+    n3 = 0.02 if crowded else _n3(facts, int(np.count_nonzero(data.graph.degrees)))
     return {
         "epochs": None if asked.time else epochs,
         "dimension": int(min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.graph.entity_count)),
         # On such a graph, a fold's briefly trained embeddings are least like the final ones.
         "learn_from_valid": not sparse and facts <= JOINS_LATE and len(data.valid) >= ENOUGH_VALID,
+        "walks": _walks(data.graph),
         "filters": 128,
         "word_dimension": 32,
         "batch_size": _nearest(rows / 50, (64, 128, 256, 512, 1024, *(2048, 4096) * on_gpu)),
@@ -158,6 +169,12 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
         "learning_rate": round(float(np.clip(6 * n3, 0.1, 0.3)), 2),
         "relation_weight": _relation_weight(asked, data.graph.relation_count, sparse, brief),
     }
+
+
+def _walks(graph: Graph) -> int:
+    """As many for each entity as memory affords, unless those are too few to reach far."""
+    affordable = min(MAX_WALKS // graph.entity_count, 64)
+    return affordable if graph.is_sparse and affordable >= 16 and len(graph) >= ENOUGH_FOR_RULES else 0
 
 
 def _n3(facts: int, entities: int) -> float:

@@ -16,10 +16,11 @@ from kbzoo.src.zoo.extraction.path_reader import PathReader
 from kbzoo.src.zoo.graph import Graph, as_frame
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking import calibrator
-from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, choose_mix, proposals, shortlists
+from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, proposals, shortlists
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer, Mix
+from kbzoo.src.zoo.ranking.mix import choose_mix
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples, Reranker, fit_reranker
 from kbzoo.src.zoo.ranking.trees import MIN_POSITIVES, fit_trees
@@ -132,9 +133,7 @@ class PipelineFit:
             if self._has_new_entities:
                 featurizer.posing = posing(self.data.graph, visible, self.settings.seed)
             if self.mix is None:
-                featurizer.mix = self.mix = (
-                    choose_mix(featurizer, hidden) if self.settings.evidence else Mix()
-                )
+                featurizer.mix = self.mix = choose_mix(featurizer, hidden) if self.settings.evidence else {}
             statements, work = self.observations.statements, effort(self.settings)
             # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
             self._lists.append(shortlists(featurizer, hidden.indexed(), work if self._read is None else 0))

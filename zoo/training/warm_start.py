@@ -18,7 +18,18 @@ from kbzoo.src.zoo.run import Run
 from kbzoo.src.zoo.settings import Settings
 
 ALL_FACTS = "it was fitted on all facts"
-SHAPING = ("model", "preset", "text", "dimension", "reciprocal", "word_dimension", "filters")
+SHAPING = (
+    "model",
+    "preset",
+    "text",
+    "dimension",
+    "reciprocal",
+    "word_dimension",
+    "filters",
+    "slope",
+    "radius",
+    "e_pace",
+)
 
 
 def inherited_settings(earlier: Run, overrides: dict[str, Any]) -> dict[str, Any]:

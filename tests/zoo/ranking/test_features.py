@@ -15,7 +15,8 @@ from kbzoo.src.zoo.ranking.features.graph_paths import GraphPaths
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.features.rules import SMOOTHING, rule_arrays
 from kbzoo.src.zoo.ranking.features.similarity import similar_in_words
-from kbzoo.src.zoo.ranking.features.source import FeatureSource
+from kbzoo.src.zoo.ranking.features.source import FeatureSource, Observations
+from kbzoo.src.zoo.settings import Settings
 
 
 def ids(*values):
@@ -27,7 +28,7 @@ def graph_of(facts, entity_count, relation_count):
 
 
 def domains_of(*graph):
-    return Domains(graph_of(*graph), Domains.fit(graph_of(*graph), None))
+    return Domains(graph_of(*graph), Domains.fit(graph_of(*graph), Observations(Settings(), None, None)))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -54,7 +54,7 @@ class Descriptions(FeatureSource):
             "match as the subject": match(facts.object, self.graph.inverse(facts.relation), facts.subject),
         }
 
-    def rate(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
         vector, likeness = self._asked(entity, relation)
         cosines = tf.matmul(likeness * self._rows(self.vectors, entity), read(self.vectors), transpose_b=True)
         return (tf.matmul(vector, read(self.answers), transpose_b=True) + cosines)[:, :-1]

@@ -20,6 +20,7 @@ SMOOTHING = 2.0  # A relation's overall rate weighs as much as this many queries
 RARE = 0.002  # Smaller chances are not told apart.
 OPEN = 0.02  # A query is worth asking if it has at least this chance of one more answer.
 NEARLY_FUNCTIONAL = 0.05  # Below this chance of one more answer, no evidence makes one certain.
+MAX_HINTS = 4e6  # entities × directed relations, up to which all their chances are stored as a hint
 MAX_CELLS = 2e7  # entities × relations that are searched for such queries
 
 
@@ -64,13 +65,19 @@ class Domains(FeatureSource):
         loops = np.bincount(graph.facts[:, 1], graph.facts[:, 0] == graph.facts[:, 2], graph.relation_count)
         forward, backward = np.split(facts / np.maximum(queries, 1), 2)
         size = facts[: graph.relation_count]
-        return {
+        arrays = {
             "one_more": one_more.astype(np.float32),
             "roles": roles,
             "goes_with": np.vstack([np.zeros(width), goes_with]).astype(np.float32),
             "degrees": np.append(graph.degrees, 0).astype(np.float32),
             "relations": np.stack([size, forward, backward, 100 * loops / (size + 1)], 1).astype(np.float32),
         }
+        if observations.settings.evidence and 0 < width * graph.entity_count <= MAX_HINTS:
+            relation, entity = np.indices((width, graph.entity_count)).reshape(2, -1)
+            queries = np.stack([entity, graph.inverse(relation)], axis=1)
+            chance, _ = in_batches(cls(graph.indexed(), arrays).chance, queries, 2**18)
+            arrays["lacking"] = np.log(chance + RARE).reshape(width, -1)
+        return arrays
 
     def _of_entity(self, table: str, entity: tf.Tensor) -> tf.Tensor:
         return tf.gather(read(self.tables[table]), tf.minimum(entity, self.graph.entity_count))
@@ -154,6 +161,10 @@ class Domains(FeatureSource):
             -pl.col("chance") / (1 + 10 * place / limit), maintain_order=True
         )
         return found.head(limit).select("entity", "relation").to_numpy().reshape(-1, 2)
+
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
+        """How likely each entity is to lack a fact at the answer's end."""
+        return tf.gather(read(self.tables["lacking"]), relation) if "lacking" in self.tables else None
 
     def features(self, facts: Facts) -> Columns:
         subject_chance, objects = self.chance(facts.subject, facts.relation)

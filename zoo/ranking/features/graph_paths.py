@@ -9,6 +9,7 @@ import tensorflow as tf
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Lookup
 from kbzoo.src.zoo.ranking.features.edges import Channel, EdgeIndex, edge_arrays
+from kbzoo.src.zoo.ranking.features.routes import fact_step, strongest, worded
 from kbzoo.src.zoo.ranking.features.rules import rule_arrays, rule_key
 from kbzoo.src.zoo.ranking.features.similarity import (
     Links,
@@ -121,7 +122,7 @@ class GraphPaths(FeatureSource):
             **by_fact.sum(sharing, 2 * channel + side, 10 * shared),
         }
 
-    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
         """The entity's neighbours, and their answers to the same query."""
         edges = self.edges.leaving(entity)
         asked = tf.gather(relation, edges.owner)
@@ -153,45 +154,17 @@ class GraphPaths(FeatureSource):
         )
         one, other = index.get("channel", first), index.get("channel", second)
         readable = (tf.minimum(one, other) == Channel.FACT) & (tf.maximum(one, other) <= max(_IN_WORDS))
-        rows = _strongest(
-            fact, middle, tf.where(readable & (strength >= WEAKEST), strength, 0.0), size, count
-        )
+        rows = strongest(fact, middle, tf.where(readable & (strength >= WEAKEST), strength, 0.0), size, count)
         fact, first, middle, second, strength, steps = (
             tf.gather(column, rows) for column in (fact, first, middle, second, strength, steps)
         )
 
-        def step(kind: tf.Tensor) -> tf.Tensor:
-            channel, name = index.get("channel", kind), tf.gather(relations, kind % self.graph.relation_count)
-            arrow = tf.where(self.graph.is_inverse(kind), "<-[" + name + "]-", "-[" + name + "]->")
-            likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
-            return tf.where(channel == Channel.FACT, arrow, likeness)
-
-        start, end = (
-            tf.gather(entities, tf.gather(column, fact)) for column in (facts.subject, facts.object)
-        )
-        route = [
-            start,
-            step(first),
-            tf.gather(entities, middle),
-            *(tf.where(steps == 2, x, "") for x in (step(second), end)),
-        ]
-        text = tf.where(steps == 2, tf.strings.join(route, " "), tf.strings.join(route[:3], " "))
-        return Reasons(fact, text, tf.stack(route, axis=1), strength, steps)
-
-
-def _strongest(
-    fact: tf.Tensor, middle: tf.Tensor, strength: tf.Tensor, size: tf.Tensor, count: int
-) -> tf.Tensor:
-    """The rows of each fact's `count` strongest paths, each through another `middle`, and none of strength 0."""
-    chosen = []
-    for _ in range(count):
-        is_best = (strength > 0) & (
-            strength == tf.gather(tf.math.unsorted_segment_max(strength, fact, size), fact)
-        )
-        row = tf.math.unsorted_segment_max(tf.where(is_best, tf.range(tf.size(fact)), -1), fact, size)
-        chosen.append(tf.boolean_mask(row, row >= 0))
-        strength = tf.where(middle == tf.gather(middle, tf.maximum(tf.gather(row, fact), 0)), 0.0, strength)
-    return tf.concat(chosen, 0)
+        kinds = tf.stack([first, second], axis=1)
+        channel = index.get("channel", kinds)
+        likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
+        arrows = tf.where(channel == Channel.FACT, fact_step(self.graph, kinds, relations), likeness)
+        visited = tf.stack([tf.gather(facts.subject, fact), middle, tf.gather(facts.object, fact)], axis=1)
+        return worded(fact, tf.gather(entities, visited), arrows, strength, steps)
 
 
 @dataclass

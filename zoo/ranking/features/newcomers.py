@@ -7,7 +7,6 @@ from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import constant, read
 from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations
 
-HEAD_START = 0.9  # It comes to about 3 for an entity without facts, on the scale of the embeddings' scores.
 HELD_BACK = 1.4  # log-odds. With less, a few newcomers cost the established answers over 0.005 of MRR.
 
 
@@ -27,9 +26,9 @@ class Newcomers(FeatureSource):
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         return None if observations.newcomers is None else {"is_new": observations.newcomers}
 
-    def head_start(self) -> tf.Tensor | None:
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
         """The embeddings underrate an entity that they know little about."""
-        return HEAD_START * read(self.columns)[:-1, 1] if self.arrays["is_new"].any() else None
+        return read(self.columns)[:-1, 1]
 
     def held_back(self, answers: tf.Tensor) -> tf.Tensor:
         """What each answer loses in the order of a list, so that adding entities hardly disturbs the others' places.

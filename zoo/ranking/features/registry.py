@@ -1,8 +1,10 @@
 """The feature sources by name."""
 
+from kbzoo.src.zoo.ranking.features.associations import Associations
 from kbzoo.src.zoo.ranking.features.descriptions import Descriptions
 from kbzoo.src.zoo.ranking.features.domains import Domains
 from kbzoo.src.zoo.ranking.features.graph_paths import GraphPaths
+from kbzoo.src.zoo.ranking.features.long_paths import LongPaths
 from kbzoo.src.zoo.ranking.features.newcomers import Newcomers
 from kbzoo.src.zoo.ranking.features.reading import Reading
 from kbzoo.src.zoo.ranking.features.sentences import Sentences
@@ -17,4 +19,6 @@ SOURCES: dict[str, type[FeatureSource]] = {
     "sentences": Sentences,
     "reader": Reading,
     "graph": GraphPaths,
+    "long_paths": LongPaths,
+    "associations": Associations,
 }

@@ -22,8 +22,14 @@ def rule_key(relation: Any, first: Any, second: Any, kind_count: int) -> Any:
     return (relation * kind_count + first) * (kind_count + 1) + second
 
 
+def rule_parts(keys: np.ndarray, kind_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What `rule_key` was given."""
+    rest, second = np.divmod(keys, kind_count + 1)
+    return rest // kind_count, rest % kind_count, second
+
+
 def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]:
-    """Sorted `rule_keys`, and each rule's confidence: the share of its paths that a fact of `graph` closes."""
+    """Sorted `rule_keys`, and the number (support) and share (confidence) of each rule's paths that a fact closes."""
     index = EdgeIndex(edges)
     kinds = index.kind_count
     inverse = edges["inverse"].astype(np.int64)
@@ -45,8 +51,8 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]
     facts = np.random.default_rng(seed).permutation(graph.facts[graph.facts[:, 0] != graph.facts[:, 2]])
     keys, counts = in_batches(closed, facts[:SAMPLE], 20_000)
     keys, which = np.unique(keys, return_inverse=True)
-    counts = np.bincount(which, counts, len(keys))
-    relation, first, second = keys // (kinds + 1) // kinds, keys // (kinds + 1) % kinds, keys % (kinds + 1)
+    counts = np.bincount(which, counts, len(keys)) * max(len(graph) / SAMPLE, 1)
+    relation, first, second = rule_parts(keys, kinds)
 
     # The number of paths of two kinds is each middle entity's edges of the one times its edges of the other.
     weight = edges["weight"].astype(np.float64)
@@ -58,7 +64,7 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]
     paths = spread.sum(axis=0)[first]
     if not single.all():
         paths[~single] = two_steps[inverse[first[~single]], second[~single]]
-    confidence = np.minimum(counts * max(len(graph) / SAMPLE, 1) / (paths + SMOOTHING), 1)
+    confidence = np.minimum(counts / (paths + SMOOTHING), 1)
 
     # Each rule is also read from the object's end. A fact is no evidence for itself.
     back_first = inverse[np.where(single, first, second)]
@@ -68,5 +74,6 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]
     order = np.argsort(keys)
     return {
         "rule_keys": keys[order],
+        "rule_support": np.tile(counts, 2)[kept][order].round().astype(np.int32),
         "rule_confidence": np.tile(confidence, 2)[kept][order].astype(np.float32),
     }

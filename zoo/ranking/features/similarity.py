@@ -68,6 +68,14 @@ def similar_in_facts(graph: Graph, count: int) -> Links:
     return _best(matrix, matrix, count, 0.02)
 
 
+def shared_traits(entity: np.ndarray, trait: np.ndarray, sizes: np.ndarray, count: int) -> Links:
+    """For each trait, the `count` that share most entities with it, divided by the root of both their `sizes`."""
+    is_shared = np.bincount(trait)[trait] > 1
+    entity, trait = entity[is_shared], trait[is_shared]
+    matrix = _matrix(trait, entity, (len(sizes), entity.max(initial=0) + 1), sizes[trait] ** -0.5)
+    return _best(matrix, matrix, count, 0.01)
+
+
 def similar_in_meaning(vectors: np.ndarray, count: int) -> Links:
     """For each entity, the `count` whose descriptions have the closest unit `vectors`."""
     table, count = tf.constant(vectors), min(count + 1, len(vectors))

@@ -12,6 +12,7 @@ from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.settings import Settings
 
+ROUTE_STEPS = 5  # the most in a path that is given as a reason
 Arrays = Mapping[str, np.ndarray]
 # A name for a `[B]` tensor, or several names for the columns of a `[B, k]` tensor.
 Columns = dict[str | tuple[str, ...], tf.Tensor]
@@ -49,7 +50,7 @@ class Reasons(NamedTuple):
 
     fact: tf.Tensor  # the position in the batch
     text: tf.Tensor
-    # [H, 5]: the text's entities, with the steps between them. A shorter one ends in empty strings.
+    # [H, 2 · ROUTE_STEPS + 1]: the text's entities, with the steps between them, and then empty strings.
     route: tf.Tensor
     strength: tf.Tensor
     steps: tf.Tensor
@@ -79,16 +80,19 @@ class FeatureSource:
     def features(self, facts: Facts) -> Columns:
         raise NotImplementedError
 
-    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | Suggestions | None:
+        """What helps the embeddings to pick each query's shortlist: `[B, entities]` scores, or a few answers."""
         return None
 
-    def head_start(self) -> tf.Tensor | None:
-        """`[entities]`: what each is given on every query's way to its shortlist."""
-        return None
-
-    def rate(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
-        """`[B, entities]` scores that help the embeddings' to pick each query's shortlist."""
-        return None
+    def lift(
+        self, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, weight: float
+    ) -> tf.Tensor | None:
+        """The queries' `[B, entities]` scores plus `weight` times the `hint`, or None if it gives none."""
+        hint = self.hint(entity, relation)
+        if not isinstance(hint, Suggestions):
+            return None if hint is None else scores + weight * hint
+        cells, strength = (tf.boolean_mask(part, hint.cells[:, 1] < self.graph.entity_count) for part in hint)
+        return tf.tensor_scatter_nd_max(scores, cells, tf.gather_nd(scores, cells) + weight * strength)
 
     def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor | None:
         """A floor under each fact's probability, for missing facts that are unlike the hidden ones."""
