@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-_MIX = np.int64(0x2545F4914F6CDD1D)
+MIX = np.int64(0x2545F4914F6CDD1D)  # Multiplying by it, with overflow, spreads a key over all 64 bits.
 
 
 def read(variable: Any) -> tf.Tensor:
@@ -55,7 +55,7 @@ class KeySet(keras.layers.Layer):
         self.filter.assign(present)
 
     def _slot(self, keys: tf.Tensor) -> tf.Tensor:
-        return tf.bitwise.bitwise_and(tf.bitwise.right_shift(keys * _MIX, 32), self.slots - 1)
+        return tf.bitwise.bitwise_and(tf.bitwise.right_shift(keys * MIX, 32), self.slots - 1)
 
     def find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Which of `keys` are in the set, and their ranks in it."""

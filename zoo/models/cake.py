@@ -26,6 +26,8 @@ from kbzoo.src.zoo.settings import Settings
 UNIFORM_CONTEXTS = 32
 STRETCH, MODULATION = 5.0, 3.0  # constant factors, which let these weights grow as fast as they need to
 
+LIFT_WEIGHT = 0.5
+
 
 @serializable
 class CAKE(Scorer):
@@ -36,14 +38,20 @@ class CAKE(Scorer):
 
     With `stretch`, the subject is first scaled by its relation and its contexts, and p_c ∝ θ_c(s) φ_c(r):
     x = s ∘ g_r ∘ (1 + tanh(Σ_c p_c m_c) / 4) + r − o. Without it, rows are held inside the unit ball.
+
+    With room for that many `queries`, the score gains log Σ_c θ_c(o) lift_c(s, r) / 2: see `ContextLift`. Training
+    leaves that term out, since a training fact's answer is among those that the lift counts.
     """
 
     loss_settings = ("kappa",)
 
-    def __init__(self, dimension: int, contexts: int, stretch: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, dimension: int, contexts: int, stretch: bool = False, queries: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(dimension, **kwargs)
         self.contexts = contexts
         self.stretch = stretch
+        self.queries = queries
         self.relation_vectors = 1 + stretch
         self.normals = self.add_weight(
             (contexts, dimension), keras.initializers.RandomNormal(), name="normals"
@@ -52,7 +60,12 @@ class CAKE(Scorer):
             self.modulations = self.add_weight((contexts, dimension), "zeros", name="modulations")
 
     def score(self, query: Query, candidates: Candidates) -> Tensor:
-        return self._weighted(query, candidates, *self.look_up(query, candidates))
+        score = self._weighted(query, candidates, *self.look_up(query, candidates))
+        if query.training or query.relation_ids is None or not self.queries:
+            return score
+        mixtures = self.mixtures.all() if candidates.ids is None else self.mixtures.call(candidates.ids)
+        lift = self.lift.call(query.entity_ids, query.relation_ids)
+        return score + LIFT_WEIGHT * ops.log(inner(lift, mixtures))
 
     def look_up(self, query: Query, candidates: Candidates) -> tuple[Tensor, Tensor]:
         """The query's and the candidates' factors of each context's weight. A path has no φ of its own."""
@@ -85,7 +98,12 @@ class CAKE(Scorer):
         return ops.concatenate([-relation[:, : self.dimension], relation[:, self.dimension :]], axis=-1)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "contexts": self.contexts, "stretch": self.stretch}
+        return {
+            **super().get_config(),
+            "contexts": self.contexts,
+            "stretch": self.stretch,
+            "queries": self.queries,
+        }
 
     @classmethod
     def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
@@ -104,7 +122,8 @@ class CAKE(Scorer):
         from kbzoo.src.zoo.models.cake_contexts import fit_contexts  # tomotopy is slow to import
 
         fitted = fit_contexts(graph, settings.contexts, settings.seed)
-        return Prepared({"contexts": fitted.mixtures.shape[1]}, fitted._asdict())
+        queries = len(graph.answer_counts()) if settings.preset == "tuned" else 0
+        return Prepared({"contexts": fitted.mixtures.shape[1], "queries": queries}, fitted._asdict())
 
     def prepare_update(
         self, graph: Graph, text: Graph, settings: Settings, entities: np.ndarray, relations: np.ndarray
@@ -119,24 +138,36 @@ class CAKE(Scorer):
             values = getattr(self, name).vectors.numpy()
             arrays[name] = np.tile(values.mean(axis=0), (count, 1))
             arrays[name][rows[rows >= 0]] = values[rows >= 0]
-        return Prepared({"contexts": self.contexts}, arrays)
+        return Prepared(
+            {"contexts": self.contexts, "queries": self.queries and len(graph.answer_counts())}, arrays
+        )
 
     @classmethod
     def from_settings(cls, settings: Settings, sizes: Mapping[str, int]) -> Self:
-        return cls(settings.dimension, sizes.get("contexts", 1), stretch=settings.preset == "tuned")
+        return cls(
+            settings.dimension, sizes.get("contexts", 1), settings.preset == "tuned", sizes.get("queries", 0)
+        )
 
     def add_tables(self, entity_count: int, relation_count: int, scale: float) -> None:
-        from kbzoo.src.zoo.models.table import Table  # the formula itself also runs without TensorFlow
+        # The formula itself also runs without TensorFlow.
+        from kbzoo.src.zoo.models.cake_lift import ContextLift
+        from kbzoo.src.zoo.models.table import Table
 
         self.mixtures = Table(entity_count, self.contexts, trainable=False)  # θ_c(entity)
         self.entity_topics = Table(entity_count, self.contexts, trainable=False)  # φ_c(entity)
         self.relation_topics = Table(2 * relation_count, self.contexts, trainable=False)  # φ_c(r)
         for table in (self.mixtures, self.entity_topics, self.relation_topics):
             table.vectors.assign(np.ones(table.vectors.shape, np.float32))
+        if self.queries:
+            self.lift = ContextLift(self.queries, self.contexts)
 
     def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name in arrays.keys() & {"mixtures", "entity_topics", "relation_topics"}:
             getattr(self, name).vectors.assign(arrays[name].astype(np.float32))
+
+    def observe(self, graph: Graph) -> None:
+        if self.queries:
+            self.lift.count(graph, self.mixtures.vectors.numpy())
 
     def own_loss(self, settings: Settings) -> Loss | None:
         return None if settings.kappa is None else partial(self.appendix_loss, kappa=settings.kappa)

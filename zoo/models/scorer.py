@@ -160,6 +160,9 @@ class Scorer(keras.layers.Layer):
     def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take what `prepare` worked out."""
 
+    def observe(self, graph: Graph) -> None:
+        """Count what `score` reads straight from the facts. While a fold is hidden, `graph` lacks it."""
+
     def own_loss(self, settings: Settings) -> Loss | None:
         """A loss to train with in place of the softmax."""
         return None

@@ -5,6 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.scorer import Candidates, Query, Scorer, Tensor, serializable
 
 
@@ -52,6 +53,10 @@ class Sum(Scorer):
     def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
         for part in self.parts:
             part.fill_tables(arrays)
+
+    def observe(self, graph: Graph) -> None:
+        for part in self.parts:
+            part.observe(graph)
 
     def inherit(self, earlier: Self, entities: np.ndarray) -> None:
         for part, source in zip(self.parts, earlier.parts, strict=True):

@@ -60,7 +60,8 @@ class Featurizer:
         mix: Mix | None = None,
         names: Iterable[str] = SOURCES,
     ) -> "Featurizer":
-        """With those of the sources called `names` that have anything to add."""
+        """With those of the sources called `names` that have anything to add. The model observes `graph` too."""
+        model.scorer.observe(graph)
         fitted = {name: SOURCES[name].fit(graph, observations) for name in names}
         sources = {
             name: SOURCES[name](graph, arrays) for name, arrays in fitted.items() if arrays is not None

@@ -14,6 +14,7 @@ from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, WRONG_TYPE, Featurizer, 
 POOL = 8 * SHORTLIST  # answers to a query that are compared
 QUERIES = 1000
 START = 0.5  # each weight's value before it has learned, to which few queries keep it close
+WORTH_ASKING = 0.01  # the share of the answers that a costly hint must add to the shortlists
 
 
 def choose_mix(featurizer: Featurizer, hidden: Graph) -> Mix:
@@ -39,6 +40,15 @@ def choose_mix(featurizer: Featurizer, hidden: Graph) -> Mix:
     found = (is_answer & (scores > WRONG_TYPE / 2)).any(axis=1)
     columns, is_answer = np.stack([scores.clip(WRONG_TYPE), *hints.values()], -1)[found], is_answer[found]
     weights = _fitted(columns, is_answer)
+
+    def listed(weights: np.ndarray) -> int:
+        mixed = columns @ weights
+        return int(((mixed > mixed[is_answer][:, None]).sum(axis=1) < SHORTLIST).sum())
+
+    for place, name in enumerate(hints, 1):
+        if featurizer.sources[name].has_costly_hint:
+            without = np.insert(_fitted(np.delete(columns, place, -1), is_answer), place, 0)
+            weights = weights if listed(weights) - listed(without) > WORTH_ASKING * len(queries) else without
 
     return {name: float(weight / weights[0]) for name, weight in zip(hints, weights[1:], strict=True)}
 

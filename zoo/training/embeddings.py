@@ -55,6 +55,7 @@ class EmbeddingFit:
             optimizer = RowAdagrad(float(settings.learning_rate), l2=settings.l2 / (2 * len(data.graph)))
             optimizer.build(self.model.trainable_weights)
         self.model.scorer.fill_tables(prepared.arrays)
+        self.model.scorer.observe(fold.visible if fold else data.graph)
         self.trainer = Trainer(
             self.model,
             objective_for(self.model, settings, self.batches),

@@ -9,9 +9,10 @@ from kbzoo.src.zoo.evaluation.classification import (
     classification_metrics,
     thresholds,
 )
-from kbzoo.src.zoo.evaluation.evaluate import CATEGORIES, relation_categories
+from kbzoo.src.zoo.evaluation.evaluate import CATEGORIES, labelled_facts, relation_categories
 from kbzoo.src.zoo.evaluation.negatives import corruptions
 from kbzoo.src.zoo.evaluation.ranks import Ranker
+from kbzoo.src.zoo.evaluation.typed import typed_objects
 from kbzoo.src.zoo.graph import Graph
 
 
@@ -84,6 +85,49 @@ def test_evaluate_agrees_with_brute_force_on_a_run_with_evidence(example_run):
     assert kbzoo.evaluate(run, side="subject")["hits@1"] == pytest.approx(np.mean(ranks[len(facts) :] == 1))
     for breakdown in ("by_side", "by_relation", "by_category"):
         assert sum(group["queries"] for group in results[breakdown].values()) == len(ranks)
+
+
+def test_relations_are_ranked_as_their_scores_order_them(example_run):
+    run, facts = example_run, example_run.dataset.triples("test")
+    every = np.repeat(facts, run.sizes.relations, axis=0)
+    every[:, 1] = np.tile(np.arange(run.sizes.relations), len(facts))
+    scores = run.pipeline.blind().score_all(every).score.reshape(len(facts), -1)
+    own, is_rival = (
+        scores[np.arange(len(facts)), facts[:, 1], None],
+        ~run.given.contains(every).reshape(scores.shape),
+    )
+    ranks = 1 + (is_rival * ((scores > own) + (scores == own) / 2)).sum(axis=1)
+    results = kbzoo.evaluate(run, side="relation")
+    assert (results["mrr"], results["queries"]) == (pytest.approx(np.mean(1 / ranks)), len(facts))
+
+
+def test_an_object_is_of_the_right_type_if_it_plays_a_role_that_the_relation_s_objects_play():
+    born, died, knows = 0, 1, 2
+    facts = [(0, born, 4), (1, born, 5), (0, died, 5), (2, died, 6), (0, knows, 3)]
+    assert np.flatnonzero(typed_objects(Graph(np.array(facts), 8, 3))[born]).tolist() == [4, 5, 6]
+
+
+def test_the_2015_protocol_ranks_objects_among_those_of_the_right_type(make_dataset, tmp_path):
+    born = [(f"p{n}", "born_in", f"town{n % 2}") for n in range(20)]
+    dataset = make_dataset(train=[*born[2:], ("p0", "knows", "p1")], valid=born[:1], test=born[1:2])
+    run = kbzoo.fit(dataset, out=tmp_path / "run", export=False, model="f", evidence=False, epochs=1)
+    # F gives all unseen pairs the same score, so the answer ties with every candidate.
+    typed = kbzoo.evaluate(run, protocol="2015")
+    assert (typed["mean_rank"], typed["queries"], kbzoo.evaluate(run, side="object")["mean_rank"] > 10) == (
+        1.5,
+        1,
+        True,
+    )
+    with pytest.raises(kbzoo.KbzooError, match="only objects"):
+        kbzoo.evaluate(run, protocol="2015", side="subject")
+
+
+def test_given_false_facts_count_even_if_no_true_one_has_their_relation(make_dataset, clubs, tmp_path):
+    test = [fact for fact in clubs[:60] if fact[1] == "city"]
+    false = [("p0", "city", "city1"), ("p0", "sport", "sport1")]
+    dataset = make_dataset(train=clubs[120:], valid=clubs[60:120], test=test, test_negatives=false)
+    run = kbzoo.fit(dataset, out=tmp_path / "run", export=False, evidence=False, epochs=1, dimension=8)
+    assert (~labelled_facts(run, "test", dataset.triples("test")).true).sum() == 2
 
 
 def test_categories_follow_how_many_answers_each_side_has():

@@ -4,8 +4,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.signal import correlate2d
 
 import kbzoo
+from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.models.conve import GAIN
 from kbzoo.src.zoo.models.path_encoders import ConvEncoder
 from kbzoo.src.zoo.models.scorer import Candidates, Query, Rows
 
@@ -19,6 +22,14 @@ WORKED = {
     "transh": (kbzoo.TransH(2), [3.0, 5.0, 0.0, 7.0], -1),
     # A quarter turn takes 1 + 2i to −2 + i.
     "rotate": (kbzoo.RotatE(2), [np.pi / 2], -(5**2 + 2**2)),
+    "transe, not squared": (kbzoo.TransE(2, slope=2), [2.0, 5.0], -2 * 64.01**0.5),
+    # The ball takes s to 2 s / √6, and o to 2 o / √11.
+    "rotate in a ball": (
+        kbzoo.RotatE(2, radius=2),
+        [np.pi / 2],
+        -4 * abs((-2 + 1j) / 6**0.5 - (3 - 1j) / 11**0.5) ** 2,
+    ),
+    "e at half pace": (kbzoo.E(2, pace=0.5), [2.0, 5.0, 1.0, 4.0], 11 / 2),
     "e+distmult": (kbzoo.Sum([kbzoo.E(2), kbzoo.DistMult(2)]), [2.0, 5.0, 1.0, 4.0, 2.0, 5.0], 11 - 4),
 }
 
@@ -38,7 +49,27 @@ def test_a_formula_gives_its_worked_value_from_either_end(scorer, relation, expe
 @pytest.mark.parametrize("name", [name for name, (scorer, *_) in WORKED.items() if scorer.interchangeable])
 def test_a_relation_can_be_the_candidate_where_the_scorer_says_so(name):
     scorer, relation, expected = WORKED[name]
-    assert float(scorer(scorer.invert(rows(S)), rows(O_), rows(relation))[0]) == pytest.approx(expected)
+    assert float(scorer.score_relations(rows(S), rows(O_), rows(relation))[0, 0]) == pytest.approx(expected)
+
+
+def test_tucker_multiplies_its_core_by_all_three_rows():
+    rng, scorer = np.random.default_rng(0), kbzoo.TuckER(2)
+    core, relation = rng.normal(size=scorer.core.shape), rng.normal(size=scorer.relation_width)
+    scorer.core.assign(core)
+    expected = np.einsum("rso,s,r,o", core, S, relation, O_) * 2**0.5 / np.linalg.norm(core)
+    assert float(scorer(rows(S), rows(relation), rows(O_))[0]) == pytest.approx(expected, abs=1e-4)
+
+
+def test_conve_convolves_the_interleaved_rows_and_projects():
+    rng, scorer = np.random.default_rng(0), kbzoo.ConvE(32)
+    subject, relation, object = rng.normal(size=(3, 32))
+    filters, projection = (w / np.linalg.norm(w) * w.shape[-1] ** 0.5 for w in scorer.get_weights())
+    image = [subject[:16], relation[:16], subject[16:], relation[16:]]
+    maps = np.stack(
+        [correlate2d(image, kernel, "same") for kernel in np.moveaxis(filters[:, :, 0], -1, 0)], -1
+    )
+    expected = GAIN * maps.clip(0).ravel() @ projection @ object
+    assert float(scorer(rows(subject), rows(relation), rows(object))[0]) == pytest.approx(expected, rel=1e-3)
 
 
 def test_f_scores_seen_pairs_and_gives_the_rest_zero():
@@ -106,6 +137,19 @@ class TestCake:
                 self.normals,
             )
             assert float(fast[i, j]) == pytest.approx(-p @ d, abs=1e-5)
+
+    def test_a_candidate_gains_by_sharing_contexts_with_the_answers_in_the_observed_graph(self):
+        model = kbzoo.KnowledgeModel(kbzoo.CAKE(2, 2, stretch=True, queries=4), 5, 1, scale=0)
+        model.scorer.fill_tables(
+            {"mixtures": np.array([[0.5, 0.5]] * 2 + [[0.9, 0.1], [0.1, 0.9], [0.8, 0.2]])}
+        )
+        graph, asked = Graph(np.array([[0, 0, 2], [1, 0, 3]], np.int32), 5, 1), (tf.constant([0]),) * 2
+        model.scorer.observe(graph)
+        # The relation's answers are half in each context, so the query's lifts are 1.4 and 0.6.
+        assert float(model.score(*asked)[0, 4]) == pytest.approx(np.log(0.8 * 1.4 + 0.2 * 0.6) / 2)
+        assert float(model.score(*asked, tf.constant([4]), training=True)[0, 0]) == 0
+        model.scorer.observe(graph.with_facts(graph.facts[1:]))
+        assert float(model.score(*asked)[0, 4]) == pytest.approx(0)
 
     def test_gradients_of_the_appendix_loss_equal_finite_differences(self):
         kappa, scorer = 0.3, self.scorer()

@@ -46,7 +46,7 @@ def assert_same(outputs, expected):
 def test_every_model_answers_alike_under_servings_tensorflow(
     example_version, example_dataset, quick_fit, tmp_path
 ):
-    models = ("f+e+distmult+transe+transh+rotate", "cake")
+    models = ("f+e+distmult+transe+transh+rotate+tucker+conve", "cake")
     runs = (quick_fit(example_dataset, model=model, epochs=2) for model in models)
     versions = [example_version, *(kbzoo.export(run, to=tmp_path) for run in runs)]
     job = {"ops": sorted(STOCK_OPS), "versions": list(map(str, versions)), "requests": REQUESTS}

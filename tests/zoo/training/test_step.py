@@ -37,6 +37,13 @@ def test_each_pass_holds_every_fact_once_in_each_direction_in_a_new_order(width)
     assert first != second
 
 
+def test_each_answer_of_a_row_comes_first_in_some_pass():
+    rows = QueryRows(GRAPH, 4, seed=0)
+    batches = [rows.batch(tf.constant(n, tf.int64), rows.count, 0) for n in range(4)]
+    firsts = np.concatenate([np.stack([b.entity, b.relation, b.answers[:, 0]], axis=1) for b in batches])
+    assert np.array_equal(np.unique(firsts, axis=0), np.unique(GRAPH.queries(), axis=0))
+
+
 def test_negatives_are_drawn_as_often_as_their_correction_says():
     sampler, drawn, expected = NegativeSampler(np.arange(1.0, 11), 4, seed=0), Counter(), {}
     for step in range(1000):

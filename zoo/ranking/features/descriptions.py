@@ -17,6 +17,7 @@ class Descriptions(FeatureSource):
     """
 
     priors = {"match as the object": 0.2, "match as the subject": 0.2}  # noqa: RUF012
+    has_costly_hint = True
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)

@@ -67,6 +67,8 @@ class FeatureSource:
     priors: ClassVar[Mapping[str, float]] = {}
     # Whether it knows as much about a name that only the text has as about an entity without facts.
     knows_new_entities: ClassVar[bool] = False
+    # Whether its `hint` costs about as much as the embeddings' scores, and so must earn its place.
+    has_costly_hint: ClassVar[bool] = False
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         self.graph = graph

@@ -7,12 +7,11 @@ import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import constant, key, read, stable_order
+from kbzoo.src.zoo.keyset import MIX, constant, key, read, stable_order
 from kbzoo.src.zoo.ranking.features.source import ROUTE_STEPS, Arrays
 
 WALK_STEPS = 3  # the most in one walk
 PATH_STEPS = (2, ROUTE_STEPS)  # the fewest and the most in a path
-_MIX = np.int64(0x2545F4914F6CDD1D)
 
 
 class Paths(NamedTuple):
@@ -59,7 +58,7 @@ def walk_arrays(graph: Graph, width: int) -> dict[str, np.ndarray]:
 
     def table(columns: str, blank: int, dtype: type) -> np.ndarray:
         found = walks.select(columns).fill_null(blank).to_numpy()
-        values = np.full((graph.entity_count + 1, width, found.shape[1]), blank, dtype)
+        values: np.ndarray = np.full((graph.entity_count + 1, width, found.shape[1]), blank, dtype)
         values[cells] = found
         return values if found.shape[1] > 1 else values[..., 0]
 
@@ -102,7 +101,7 @@ def sequence_keys(relations: np.ndarray) -> np.ndarray:
     """A hash of each row of relations, which skips any −1. `WalkIndex.joined` gives that of two rows in turn."""
     keys = np.zeros(relations.shape[:-1], np.int64)
     for relation in np.moveaxis(relations, -1, 0):
-        keys = np.where(relation < 0, keys, keys * _MIX + relation + 1)
+        keys = np.where(relation < 0, keys, keys * MIX + relation + 1)
     return keys
 
 
@@ -115,12 +114,12 @@ class WalkIndex:
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         self.unknown, self.width = graph.entity_count, arrays["end"].shape[1]
         entities, relations = arrays["entities"], arrays["relations"]
-        steps = sum((relations[..., step] >= 0).astype(np.int32) for step in range(WALK_STEPS))
+        steps = (relations >= 0).sum(axis=-1, dtype=np.int32)
         tables = {
             **{name: arrays[name] for name in ("end", "entities", "relations", "there", "back", "by_cost")},
             "steps": steps,
             "previous": np.take_along_axis(entities, steps[..., None] - 1, -1)[..., 0],
-            "visited": sum(_scrambled(entities[..., step].astype(np.int64)) for step in range(WALK_STEPS)),
+            "visited": _scrambled(entities.astype(np.int64)).sum(axis=-1),
             "key": sequence_keys(relations),
             "key back": sequence_keys(reversed_steps(graph, relations)),
         }
@@ -135,7 +134,7 @@ class WalkIndex:
 
     def joined(self, first: tf.Tensor, second: tf.Tensor, table: str) -> tf.Tensor:
         """The `sequence_keys` of the first walks followed by the second, which `table` reads there or back."""
-        shift = tf.gather(_MIX ** np.arange(WALK_STEPS + 1), self.get("steps", second))
+        shift = tf.gather(MIX ** np.arange(WALK_STEPS + 1), self.get("steps", second))
         return self.get("key", first) * shift + self.get(table, second)
 
     def between(self, source: tf.Tensor, target: tf.Tensor) -> Paths:
@@ -185,5 +184,5 @@ def take(paths: Paths, rows: tf.Tensor) -> Paths:
 
 def _scrambled(entity: np.ndarray | tf.Tensor) -> np.ndarray | tf.Tensor:
     """A hash whose sum tells sets of entities apart. That of −1 is 0."""
-    mixed = (entity + 1) * _MIX
+    mixed = (entity + 1) * MIX
     return mixed * (mixed // 2**32)
