@@ -195,7 +195,9 @@ def unlinked(bench: Bench) -> None:
         from kbzoo.src.zoo.batching import leave_out
         from kbzoo.src.zoo.evaluation.evaluate import ranked
 
-        neighbours = run.graph.with_facts(run.graph.queries() * np.array([1, 0, 1], np.int32)).indexed().answers
+        neighbours = (
+            run.graph.with_facts(run.graph.queries() * np.array([1, 0, 1], np.int32)).indexed().answers
+        )
 
         def mrr(scores: Callable[..., tf.Tensor]) -> float:
             return float(

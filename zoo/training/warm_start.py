@@ -39,7 +39,8 @@ def inherited_settings(earlier: Run, overrides: dict[str, Any]) -> dict[str, Any
             raise KbzooError(
                 f"{earlier.folder} has {name} {shape[name]}, so a fit from it cannot have {overrides[name]}"
             )
-    return {**shape, "text_evidence": earlier.settings.text_evidence, **overrides}
+    features = {name: getattr(earlier.settings, name) for name in ("text_evidence", "walks")}
+    return {**shape, **features, **overrides}
 
 
 def renumbered(triples: np.ndarray, source: Dataset, target: Dataset) -> np.ndarray:
@@ -90,7 +91,7 @@ def kept_fold_ranks(earlier: Run, dataset: Dataset) -> pl.DataFrame:
 
 def may_inherit(earlier: Run, settings: Settings) -> bool:
     """Whether `earlier` has a fitted reranker, for the kinds of evidence that `settings` ask for."""
-    kinds = ("evidence", "text_evidence", "graph_evidence", "encoder", "description_encoder")
+    kinds = ("evidence", "text_evidence", "graph_evidence", "walks", "encoder", "description_encoder")
     is_alike = all(getattr(earlier.settings, name) == getattr(settings, name) for name in kinds)
     return is_alike and earlier.pipeline.calibrator is not None
 
