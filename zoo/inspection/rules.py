@@ -13,6 +13,8 @@ from kbzoo.src.zoo.ranking.features.source import Arrays
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
 
+LEAST_SUPPORT = 5  # Rarer rules count for a little in the scores, but are mostly coincidences.
+
 
 def rules(run: RunLike = None, *, top: int = 3, relation: str | Sequence[str] = ()) -> pl.DataFrame:
     """Each relation's most confident rules of each `kind`: the `rule` in words, its `support` and its `confidence`.
@@ -43,7 +45,7 @@ def rules(run: RunLike = None, *, top: int = 3, relation: str | Sequence[str] = 
         )
         best = best.filter(pl.col("row").is_in(wanted))
     place = pl.col("confidence").rank("ordinal", descending=True).over("row", "kind")
-    best = best.filter(pl.col("support") > 1).filter(place <= top)
+    best = best.filter(pl.col("support") >= LEAST_SUPPORT).filter(place <= top)
     best = best.sort(
         "row", pl.col("kind").cast(pl.Enum(list(found))), -pl.col("confidence"), maintain_order=True
     )

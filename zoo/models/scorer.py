@@ -234,7 +234,8 @@ class TranslationScorer(DistanceScorer):
     def defaults(cls, preset: Settings, data: Statistics) -> dict[str, Any]:
         if preset.preset != "tuned" or not data.alone:
             return super().defaults(preset, data)
-        return super().defaults(preset, data) | {"slope": 3.0 if data.sparse else 1.5}
+        own = {"slope": 3.0, "dimension": min(preset.dimension, 128)} if data.sparse else {"slope": 1.5}
+        return super().defaults(preset, data) | own
 
 
 serializable = keras.saving.register_keras_serializable(package="kbzoo")

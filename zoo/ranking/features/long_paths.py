@@ -27,7 +27,7 @@ from kbzoo.src.zoo.ranking.features.walks import (
     walk_arrays,
 )
 
-WEAKEST = 0.05  # A long path that is less likely to find a missing fact is not worth showing.
+WEAKEST = 0.1  # A long path that is less likely to find a missing fact is not worth showing.
 
 
 class LongPaths(FeatureSource):
