@@ -144,14 +144,18 @@ def metrics_of(
     types = run.pipeline.featurizer.types.origin
     candidates = (
         f"{graph.relation_count:,} relations" if side == "relation" else f"{graph.entity_count:,} entities"
-    )
-    last = " (last if they play no role like the relation's objects, as we recall the 2015 paper's protocol)"
+    ) + " as candidates"
+    if typed:
+        candidates += (
+            " (last if they play no role like the relation's objects, as we recall the 2015 paper's protocol)"
+        )
+    elif types:
+        candidates += f" (last if their {types} type is wrong)"
     protocol = (
         f"{split} facts" + (f" of {', '.join(target)}" if target else ""),
         "both sides" if side == "both" else f"{side}s only",
         "filtered against all splits",
-        f"all {candidates} as candidates"
-        + (last if typed else f" (last if their {types} type is wrong)" * bool(types)),
+        f"all {candidates}",
         "ties at their mean rank",
     )
     return {

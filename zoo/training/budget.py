@@ -74,5 +74,6 @@ def seconds_after_training(
     queries = 2 * test_count + 3 * hidden
     if not settings.evidence:
         return 1.2 + effort(settings) + queries * ranking
-    features = 2e-5 * min(len(data.graph), 2e6) + 2e-5 * min(len(data.text.graph), 2e6)
+    features = 3e-5 * min(len(data.graph), 2e6) + 2e-5 * min(len(data.text.graph), 2e6)
+    features += 3e-6 * entities * settings.walks
     return 7 + features + queries * (ranking + entities * 2e-9 + 2.5e-4)

@@ -114,6 +114,7 @@ class PipelineFit:
 
     def featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
         """The features of `graph`. With `resume`, what was learned from a fold of it is kept."""
+        self.observations = replace(self.observations, resumes=resume)
         if self.extractor:
             self.extractor.fit(graph, resume)
             statements = self.extractor.extract(self.data.text, self._read)

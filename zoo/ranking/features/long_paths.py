@@ -49,8 +49,8 @@ class LongPaths(FeatureSource):
         settings, memo = observations.settings, observations.memo
         if not (settings.evidence and settings.graph_evidence and settings.walks):
             return None
-        # The first graph's rules are kept. It has most of the facts, and they are the ones that the reranker knows.
-        if "long rules" not in memo:
+        # A fold's rules are kept. It has most of the facts, and they are the ones that the reranker knows.
+        if not observations.resumes:
             memo["long rules"] = long_rule_arrays(graph, settings.walks, settings.seed)
         return {**memo["long rules"], **walk_arrays(graph, settings.walks)}
 

@@ -34,7 +34,8 @@ class Observations:
     descriptions: np.ndarray | None = None  # the encoder's vector for each entity
     matcher: Arrays | None = None  # the weights of the network that matches those
     newcomers: np.ndarray | None = None  # which entities are, if the reranker learns about them
-    # A fit asks each source about several graphs. This keeps what does not depend on the graph.
+    resumes: bool = False  # whether the sources were last fitted to a fold of this graph
+    # A fit asks each source about several graphs. This keeps what they carry from one to the next.
     memo: dict[str, Any] = field(default_factory=dict)
 
 
