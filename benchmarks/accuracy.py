@@ -86,7 +86,7 @@ def figure(runs: Results | list[Results], *keys: str) -> str:
     values: list[Any] = runs if isinstance(runs, list) else [runs]
     for key in keys or ("mrr",):
         values = [value[key] for value in values]
-    return f"{np.mean(values):.0f} s" if keys == ("seconds",) else f"{np.mean(values):.3f}".removeprefix("0")
+    return f"{np.mean(values):.3f}".removeprefix("0")
 
 
 def by_mentions(runs: Results | list[Results]) -> list[str]:

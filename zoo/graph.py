@@ -72,6 +72,11 @@ class Graph:
         backward = self.facts[:, ::-1] + np.array([0, self.relation_count, 0], self.facts.dtype)
         return np.concatenate([self.facts, backward])
 
+    def queries_of(self, facts: Facts) -> tuple[tf.Tensor, tf.Tensor]:
+        """The entities and directed relations of `queries`, for other facts and inside TensorFlow."""
+        relation = tf.concat([facts.relation, self.inverse(facts.relation)], 0)
+        return tf.concat([facts.subject, facts.object], 0), relation
+
     def query_keys(self, queries: np.ndarray) -> np.ndarray:
         """One number for each distinct entity and directed relation."""
         return queries[:, 0].astype(np.int64) * (2 * self.relation_count) + queries[:, 1]

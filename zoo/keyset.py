@@ -33,6 +33,12 @@ def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return which, tf.range(total) + tf.gather(starts + counts - ends, which)
 
 
+def first_occurrences(keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where each distinct key first occurs, and which of the distinct keys each one is."""
+    distinct, which = tf.unique(keys)
+    return tf.math.unsorted_segment_min(tf.range(tf.size(which)), which, tf.size(distinct)), which
+
+
 class KeySet(keras.layers.Layer):
     """Finds int64 keys among `size` sorted ones. A hashed filter rules out most absent keys before the search."""
 
@@ -105,7 +111,7 @@ class Lookup:
         self.values = constant(values)
 
     def __call__(self, keys: tf.Tensor) -> tf.Tensor:
-        return _spread(self.values, *self.keys.find(keys), tf.size(keys))
+        return spread(self.values, *self.keys.find(keys), tf.size(keys))
 
 
 class PairIndex:
@@ -117,7 +123,7 @@ class PairIndex:
 
     def of_pairs(self, table: tf.Variable, subject: tf.Tensor, object: tf.Tensor) -> tf.Tensor:
         """Each pair's row of `table`, or zeros."""
-        return _spread(table, *self.pairs.find(key(subject, object)), tf.size(subject))
+        return spread(table, *self.pairs.find(key(subject, object)), tf.size(subject))
 
     def of_facts(
         self, table: tf.Variable, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor
@@ -125,7 +131,7 @@ class PairIndex:
         """Each fact's row of `table`, or zeros."""
         paired, pair = self.pairs.find(key(subject, object))
         found, rows = self.facts.find(key(pair, tf.gather(relation, paired)))
-        return _spread(table, tf.gather(paired, found), rows, tf.size(subject))
+        return spread(table, tf.gather(paired, found), rows, tf.size(subject))
 
 
 def pair_arrays(pairs: pl.DataFrame, facts: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -134,7 +140,8 @@ def pair_arrays(pairs: pl.DataFrame, facts: pl.DataFrame) -> dict[str, np.ndarra
     return {"pair_keys": own, "fact_keys": key(np.searchsorted(own, of_facts), facts["relation"].to_numpy())}
 
 
-def _spread(table: tf.Variable, places: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+def spread(table: tf.Variable, places: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """`size` rows of zeros, with these `rows` of `table` at these `places`."""
     return tf.scatter_nd(places[:, None], tf.gather(read(table), rows), [size, *table.shape[1:]])
 
 

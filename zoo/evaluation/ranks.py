@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import key
+from kbzoo.src.zoo.keyset import first_occurrences, key
 from kbzoo.src.zoo.runtime import set_xla_flags
 
 # From `[B]` entities and directed relations to `[B, entities]` scores.
@@ -52,8 +52,7 @@ class Ranker:
 
         @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
-            distinct, row = tf.unique(key(entity, relation))  # A repeated query is scored once.
-            first = tf.math.unsorted_segment_min(tf.range(tf.size(row)), row, tf.size(distinct))
+            first, row = first_occurrences(key(entity, relation))  # A repeated query is scored once.
             query = tf.gather(entity, first), tf.gather(relation, first)
             return filtered_ranks(score_all(*query), row, answer, answers.cells(*query))
 

@@ -42,8 +42,7 @@ def paths(run: RunLike = None, *, top: int = 5, relation: str | Sequence[str] = 
         raise KbzooError(f"{run.folder} has no paths: its dataset was built without documents")
     found = _clusters(run) if run.dataset.summary["facts_from_text"] else _signals(run)
     if relation:
-        wanted = [relation] if isinstance(relation, str) else relation
-        rows = Names(run.relations, "relation").all_rows(wanted)
+        rows = Names(run.relations, "relation").all_rows(relation)
         found = found.filter(pl.col("row").is_in(rows).any().over("relation"))
     found = found.group_by("relation", maintain_order=True).head(top)
     readings = [reading(*row) for row in found.select("path", "backward").rows()]

@@ -40,9 +40,7 @@ def rules(run: RunLike = None, *, top: int = 3, relation: str | Sequence[str] = 
         (part.with_columns(kind=pl.lit(kind)) for kind, part in found.items()), how="diagonal_relaxed"
     )
     if relation:
-        wanted = Names(run.relations, "relation").all_rows(
-            [relation] if isinstance(relation, str) else relation
-        )
+        wanted = Names(run.relations, "relation").all_rows(relation)
         best = best.filter(pl.col("row").is_in(wanted))
     place = pl.col("confidence").rank("ordinal", descending=True).over("row", "kind")
     best = best.filter(pl.col("support") >= LEAST_SUPPORT).filter(place <= top)

@@ -6,7 +6,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import KeySet, key
+from kbzoo.src.zoo.keyset import KeySet, key, spread
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.models.table import Table
 
@@ -37,4 +37,4 @@ class ContextLift(keras.layers.Layer):
 
     def call(self, entity: Tensor, relation: Tensor) -> Tensor:
         found, rows = self.keys.find(key(tf.convert_to_tensor(entity), relation))
-        return 1 + tf.scatter_nd(found[:, None], self.excess.call(rows), [tf.size(entity), self.excess.width])
+        return 1 + spread(self.excess.vectors, found, rows, tf.size(entity))

@@ -45,8 +45,11 @@ class RotatE(DistanceScorer):
         return -relation
 
     def cubed_norm(self, rows: Tensor) -> Tensor:
-        """A relation's phases have no size to penalise."""
-        return cubed_moduli(rows) if rows.shape[-1] == self.dimension else ops.zeros_like(rows[..., 0])
+        return cubed_moduli(rows)
+
+    def relation_cubed_norm(self, rows: Tensor) -> Tensor:
+        """Phases have no size to penalise."""
+        return ops.zeros_like(rows[..., 0])
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "radius": self.radius}

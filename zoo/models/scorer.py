@@ -119,6 +119,10 @@ class Scorer(keras.layers.Layer):
         """Each row's term of the N3 penalty (Lacroix et al., 2018)."""
         return ops.sum(ops.square(rows) * ops.abs(rows), axis=-1)
 
+    def relation_cubed_norm(self, rows: Tensor) -> Tensor:
+        """The same for relations' rows, which some models read differently from entities'."""
+        return self.cubed_norm(rows)
+
     def call(self, subject: Tensor, relation: Tensor, object: Tensor) -> Tensor:
         """`[B]` scores of B facts given as vectors, for use as a layer in any Keras model."""
         return self.score(Query(subject, relation), Candidates(object[:, None]))[:, 0]

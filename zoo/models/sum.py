@@ -37,11 +37,8 @@ class Sum(Scorer):
         shares = (pair for pair in self._shares(relations) if pair[0].interchangeable)
         return sum(part.score_relations(subject, object, share) for part, share in shares)
 
-    def cubed_norm(self, rows: Tensor) -> Tensor:
-        """Each part penalises its own share of a relation's row."""
-        if rows.shape[-1] == self.dimension:
-            return super().cubed_norm(rows)
-        return sum(part.cubed_norm(share) for part, share in self._shares(rows))
+    def relation_cubed_norm(self, rows: Tensor) -> Tensor:
+        return sum(part.relation_cubed_norm(share) for part, share in self._shares(rows))
 
     def invert(self, relation: Tensor) -> Tensor:
         return ops.concatenate([part.invert(share) for part, share in self._shares(relation)], axis=-1)

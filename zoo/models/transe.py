@@ -3,7 +3,7 @@ from kbzoo.src.zoo.models.scorer import Tensor, TranslationScorer, serializable
 
 @serializable
 class TransE(TranslationScorer):
-    """f(s, r, o) = −‖s + r − o‖², from Bordes et al. (2013)."""
+    """f(s, r, o) = −‖s + r − o‖², or −slope · ‖s + r − o‖, from Bordes et al. (2013)."""
 
     interchangeable = True
 

@@ -13,7 +13,10 @@ from kbzoo.src.zoo.models.scorer import (
 
 @serializable
 class TransH(TranslationScorer):
-    """f(s, r, o) = −‖x − (w_r · x) w_r‖² with x = s + r − o and ‖w_r‖ = 1, from Wang et al. (2014)."""
+    """f(s, r, o) = −‖x − (w_r · x) w_r‖² with x = s + r − o and ‖w_r‖ = 1, from Wang et al. (2014).
+
+    With a `slope`, it is that times the distance, and not its square.
+    """
 
     relation_vectors = 2
 

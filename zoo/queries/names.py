@@ -1,7 +1,7 @@
 """From what a user typed to a row of the entities or the relations."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -46,8 +46,9 @@ class Names:
             pl.when(matches.list.len() == 1).then(matches.list.first()).cast(pl.Int32)
         ).to_series()
 
-    def all_rows(self, texts: Sequence[str]) -> list[int]:
-        """As `row`, for many."""
+    def all_rows(self, texts: str | Iterable[str]) -> list[int]:
+        """As `row`, for one text or many."""
+        texts = [texts] if isinstance(texts, str) else list(texts)
         rows = self.rows(pl.Series(texts, dtype=pl.String))
         return [self.row(text) if row is None else row for text, row in zip(texts, rows, strict=True)]
 

@@ -62,7 +62,7 @@ def discover(
 def _rows(table: pl.DataFrame, kind: str, chosen: str | Sequence[str]) -> np.ndarray | None:
     if not chosen:
         return None
-    return np.unique(Names(table, kind).all_rows([chosen] if isinstance(chosen, str) else list(chosen)))
+    return np.unique(Names(table, kind).all_rows(chosen))
 
 
 def _described(run: Run, found: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ def softmax_loss(
 
 
 def n3_penalty(scorer: Scorer, rows: Rows, weights: Tensor) -> Tensor:
-    asked = scorer.cubed_norm(rows.query.subject) + scorer.cubed_norm(rows.query.relation)
+    asked = scorer.cubed_norm(rows.query.subject) + scorer.relation_cubed_norm(rows.query.relation)
     return ops.sum(weights * (asked[:, None] + scorer.cubed_norm(rows.answers.vector)))
 
 

@@ -52,8 +52,7 @@ class Associations(FeatureSource):
 
     def _applied(self, facts: Facts) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """For each rule that predicts a fact: its end, among the subjects and then the objects. Also which hold."""
-        entity = tf.concat([facts.subject, facts.object], 0)
-        relation = tf.concat([facts.relation, self.graph.inverse(facts.relation)], 0)
+        entity, relation = self.graph.queries_of(facts)
         end, rule = self.rules.rows(key(relation, tf.concat([facts.object, facts.subject], 0)))
         holds, _ = self.held.find(key(tf.gather(entity, end), tf.gather(read(self.body), rule)))
         return end, rule, holds

@@ -102,14 +102,10 @@ class Domains(FeatureSource):
 
     def update(self, facts: Facts, others: Graph) -> tf.Tensor:
         """How the log-odds of `facts` change once the answers in `others` are counted too."""
-        return self._update(facts, others.answers.counts(*self._queries(facts)))
-
-    def _queries(self, facts: Facts) -> tuple[tf.Tensor, tf.Tensor]:
-        relation = tf.concat([facts.relation, self.graph.inverse(facts.relation)], 0)
-        return tf.concat([facts.subject, facts.object], 0), relation
+        return self._update(facts, others.answers.counts(*self.graph.queries_of(facts)))
 
     def _update(self, facts: Facts, extra: tf.Tensor) -> tf.Tensor:
-        (before, _), (after, _) = (self.chance(*self._queries(facts), count) for count in (0, extra))
+        (before, _), (after, _) = (self.chance(*self.graph.queries_of(facts), count) for count in (0, extra))
         return tf.reduce_sum(tf.reshape(tf.math.log((after + RARE) / (before + RARE)), [2, -1]), axis=0)
 
     def limited(self, facts: Facts, odds: tf.Tensor, others: Graph) -> tf.Tensor:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.zoo.batching import in_batches
@@ -79,11 +78,11 @@ def _walks_tried(graph: Graph, facts: np.ndarray, head: np.ndarray, body: np.nda
     """About how many of the facts' queries for each `head` can walk its whole `body`. Steps count as a Markov chain."""
     if not len(head):
         return np.zeros(0)
-    arrivals, queries = graph.roles(), graph.with_facts(facts).queries()
-    can_leave = (arrivals > 0)[graph.inverse(np.arange(2 * graph.relation_count))].T.tocsr()
-    asked = scipy.sparse.csr_array((np.ones(len(queries)), (queries[:, 1], queries[:, 0])), arrivals.shape)
+    arrivals, inverse = graph.roles(), graph.inverse(np.arange(2 * graph.relation_count))
+    can_leave, asked = (arrivals > 0)[inverse].T.tocsr(), graph.with_facts(facts).roles()[inverse]
     walks, goes_on = (asked @ can_leave)[head, body[:, 0]], arrivals @ can_leave
+    arrived = np.maximum(arrivals.sum(axis=1), 1)
     for before, after in zip(body.T, body.T[1:], strict=False):
-        share = goes_on[before, after] / np.maximum(arrivals.sum(axis=1)[before], 1)
+        share = goes_on[before, after] / arrived[before]
         walks *= np.where(after < 0, 1, share)
     return np.asarray(walks)

@@ -26,9 +26,9 @@ class Newcomers(FeatureSource):
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         return None if observations.newcomers is None else {"is_new": observations.newcomers}
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
         """The embeddings underrate an entity that they know little about."""
-        return read(self.columns)[:-1, 1]
+        return read(self.columns)[:-1, 1] if self.arrays["is_new"].any() else None
 
     def held_back(self, answers: tf.Tensor) -> tf.Tensor:
         """What each answer loses in the order of a list, so that adding entities hardly disturbs the others' places.

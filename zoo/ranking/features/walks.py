@@ -7,7 +7,7 @@ import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import MIX, constant, key, read, stable_order
+from kbzoo.src.zoo.keyset import MIX, constant, first_occurrences, key, read, stable_order
 from kbzoo.src.zoo.ranking.features.source import ROUTE_STEPS, Arrays
 
 WALK_STEPS = 3  # the most in one walk
@@ -83,9 +83,8 @@ def _edges(graph: Graph, width: int) -> pl.DataFrame:
 def _cheapest(walks: pl.DataFrame, width: int) -> pl.DataFrame:
     """Sorted by `start` and `cost`, with at most `width` for each start, and one for each end."""
     start = walks["start"].to_numpy()
-    order = stable_order(
-        key(start, walks["cost"].to_numpy().view(np.int32))
-    )  # Such floats sort as their bits do.
+    cost = walks["cost"].to_numpy().view(np.int32)  # Floats that are not negative sort as their bits do.
+    order = stable_order(key(start, cost))
     order = order[pl.Series(key(start, walks["end"].to_numpy())[order]).is_first_distinct().to_numpy()]
     return walks[order[_places(walks.select("start")[order]) < width]]
 
@@ -154,8 +153,7 @@ class WalkIndex:
         # The walks may meet at several entities of one path.
         visited = self.get("visited", paths.first) + self.get("visited", paths.second)
         visited += _scrambled(tf.cast(self.get("end", paths.first), tf.int64))
-        distinct, which = tf.unique(visited + tf.cast(paths.pair, tf.int64))
-        return take(paths, tf.math.unsorted_segment_min(tf.range(tf.size(which)), which, tf.size(distinct)))
+        return take(paths, first_occurrences(visited + tf.cast(paths.pair, tf.int64))[0])
 
     def steps(self, paths: Paths) -> tf.Tensor:
         return self.get("steps", paths.first) + self.get("steps", paths.second)
