@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test test-slow test-serving
@@ -20,9 +20,9 @@ test: .venv/installed
 test-slow: .venv/installed
 	$(BIN)/pytest -q -n 2 -m slow
 
-# Loads exports under the TensorFlow of TF Serving's newest release.
+# Loads exports under the TensorFlow of the oldest TF Serving that they are for, which needs an older Python.
 test-serving: .venv/installed
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-serving
+	$(BIN)/uv venv --quiet --allow-existing --python 3.13 .venv-serving
 	$(BIN)/uv pip install --quiet --python .venv-serving/bin/python tensorflow-cpu==2.20.0
 	KBZOO_SERVING_PYTHON=.venv-serving/bin/python $(BIN)/pytest -q tests/zoo/serving/test_tf_serving.py
 

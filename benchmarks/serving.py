@@ -27,7 +27,7 @@ def held_out(version: Path) -> pl.DataFrame:
     return pl.read_parquet(version / "assets.extra/facts.parquet").filter(split="test")
 
 
-def served_mrr(servable: "Servable", facts: pl.DataFrame) -> float:
+def served_mrr(servable: Servable, facts: pl.DataFrame) -> float:
     """Filtered MRR from the answers alone, for an export that keeps known facts and lists every entity."""
     ranks = []
     for signature, slot in (("predict_objects", "object"), ("predict_subjects", "subject")):
@@ -39,7 +39,7 @@ def served_mrr(servable: "Servable", facts: pl.DataFrame) -> float:
     return float(np.mean(1 / np.array(ranks)))
 
 
-def call_seconds(servable: "Servable", facts: pl.DataFrame, size: int) -> np.ndarray:
+def call_seconds(servable: Servable, facts: pl.DataFrame, size: int) -> np.ndarray:
     """The time of each call with `size` queries, drawn anew for every call."""
     times: list[float] = []
     while sum(times[3:]) < SECONDS:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("kbzoo")
 
-Table: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame | np.ndarray | Iterable[Sequence[Any]] | None"
+type Table = str | Path | pl.DataFrame | pd.DataFrame | np.ndarray | Iterable[Sequence[Any]] | None
 
 
 def ingest(
@@ -41,7 +41,7 @@ def ingest(
     test: Table = None,
     names: Table = None,
     paths: str | Path | None = None,
-    documents: "str | Iterable[str] | pl.DataFrame | pd.DataFrame | None" = None,
+    documents: str | Iterable[str] | pl.DataFrame | pd.DataFrame | None = None,
     columns: str | Mapping[str, str | int] | None = None,
     out: str | Path = "dataset",
     workers: int | None = None,
@@ -173,7 +173,7 @@ def _entity_ids(given: parts.GivenFacts, inputs: Inputs) -> pl.Series:
 
 
 def _all_entities(
-    entities: pl.DataFrame, added: pl.DataFrame, inputs: Inputs, read: "ParsedText | None"
+    entities: pl.DataFrame, added: pl.DataFrame, inputs: Inputs, read: ParsedText | None
 ) -> pl.DataFrame:
     """With the `added` ones, types and descriptions. The user's description comes before a document's."""
     descriptions = inputs.values_of("description", "names", "labels")
@@ -189,7 +189,7 @@ def _assemble(
     inputs: Inputs,
     given: parts.GivenFacts,
     named: pl.DataFrame,
-    read: "ParsedText | None",
+    read: ParsedText | None,
     seed: int,
     adds_new: bool,
 ) -> tuple[dict[str, pl.DataFrame | pl.LazyFrame], dict[str, Any]]:

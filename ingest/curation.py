@@ -95,7 +95,7 @@ def apply_verdicts(inputs: Inputs) -> None:
     )
 
 
-def without_links(read: "ParsedText", wrong: pl.DataFrame) -> "ParsedText":
+def without_links(read: ParsedText, wrong: pl.DataFrame) -> ParsedText:
     """Drop each `mention` of an `entity` in a `document` that was reported as wrong, with its paths."""
     if wrong.is_empty():
         return read

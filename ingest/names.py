@@ -2,11 +2,8 @@
 
 import re
 import unicodedata
-from typing import TypeVar
 
 import polars as pl
-
-Text = TypeVar("Text", str, pl.Expr, pl.Series)
 
 # Applied in order, after decomposition and lower-casing. Each pattern means the same in `re` and in polars.
 _REWRITES = (
@@ -20,7 +17,7 @@ _LETTERS = {"ß": "ss", "ς": "σ", "ı": "i", "ł": "l", "ø": "o", "đ": "d", 
 _TABLE = str.maketrans(_LETTERS)
 
 
-def fold(name: Text) -> Text:
+def fold[Text: (str, pl.Expr, pl.Series)](name: Text) -> Text:
     """`name` without case, accents, ligatures and quotes, and with one space for any hyphens and underscores.
 
     Args:

@@ -24,13 +24,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
 
 from kbzoo.src.ingest.errors import KbzooError
 
-T = TypeVar("T")
 Recognise = Callable[[Path], bool]  # whether an existing file is an earlier output
 MANIFEST = "manifest.json"
 _HOLDER = ".kbzoo-staging-"
@@ -214,7 +213,7 @@ def peek_manifest(folder: Path) -> dict[str, Any] | None:
     """The manifest of `folder` if kbzoo wrote one, without checking the files that it lists."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError:
         return None
     match manifest:
         case {"format": str(name), "version": int(), "files": dict()} if name.startswith("kbzoo-"):
@@ -251,7 +250,7 @@ def _damage(folder: Path, manifest: dict[str, Any]) -> str | None:
     return None
 
 
-def _settled(look: Callable[[], T]) -> T:
+def _settled[T](look: Callable[[], T]) -> T:
     """Look again if `look` fails, since another command may have been replacing the folder just then."""
     for _ in range(5):
         with suppress(KbzooError, FileNotFoundError):

@@ -33,7 +33,7 @@ class NumberedText:
             self.triples.group_by("relation").len("pairs").sort("pairs", "relation", descending=[True, False])
         )
 
-    def without_pairs(self, facts: pl.DataFrame) -> "NumberedText":
+    def without_pairs(self, facts: pl.DataFrame) -> NumberedText:
         """The text that is not about the entity pair of any of `facts`, in either direction."""
         pairs = facts.select(pair_key())["pair"].implode()
         triples = self.triples.filter(~pair_key().is_in(pairs))

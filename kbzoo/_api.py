@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
@@ -35,7 +36,8 @@ def load(name: str) -> Any:
 def _checked(
     function: Callable[..., Any], scope: Callable[[], AbstractContextManager[Any]]
 ) -> Callable[..., Any]:
-    signature = _spelt_out(inspect.signature(function))
+    # Some annotations name modules that only a type checker imports.
+    signature = _spelt_out(inspect.signature(function, annotation_format=Format.FORWARDREF))
     kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
     keywords = [name for name, kind in kinds.items() if kind != inspect.Parameter.VAR_POSITIONAL]
 

@@ -59,7 +59,7 @@ def job(site, clubs, tmp_path_factory):
 
 def test_kbzoo_is_the_only_top_level_name_and_is_typed(site):
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["kbzoo"]
-    assert (site / "kbzoo/src/zoo/review_page/static/vendor/preact.umd.js").exists()
+    assert (site / "kbzoo/src/zoo/review_page/static/vendor/preact.mjs").exists()
     assert (site / "kbzoo/py.typed").exists() and (site / "kbzoo/__init__.pyi").exists()
 
 

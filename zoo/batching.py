@@ -1,13 +1,12 @@
 """Matrices of scores, and running a TensorFlow function over many rows a batch at a time."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 GONE = -1e9  # The score of a candidate that is left out. It is finite, so that it survives JSON.
-T = TypeVar("T")
 IDS = tf.TensorSpec([None], tf.int32)
 WORTH_TRACING = 6  # Fewer batches than this run sooner eagerly than a trace takes.
 
@@ -41,7 +40,7 @@ def leave_out(scores: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
     return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], GONE))
 
 
-def traced_once(function: Callable[..., T], signature: list[Any]) -> Callable[..., T]:
+def traced_once[T](function: Callable[..., T], signature: list[Any]) -> Callable[..., T]:
     """`function`, of which all graphs share one trace. That shortens an export. Eager calls need no trace."""
     traced = tf.function(function, signature, autograph=False)
     return lambda *tensors: (function if tf.executing_eagerly() else traced)(*tensors)

@@ -48,7 +48,7 @@ class Graph:
     def __len__(self) -> int:
         return len(self.facts)
 
-    def with_facts(self, facts: np.ndarray) -> "Graph":
+    def with_facts(self, facts: np.ndarray) -> Graph:
         """A graph of other facts about the same entities and relations."""
         return replace(self, facts=facts)
 
@@ -120,7 +120,7 @@ class Graph:
         """From a subject and an object to the relations between them, inside TensorFlow."""
         return MultiMap(self.facts[:, [0, 2, 1]])
 
-    def indexed(self) -> "Graph":
+    def indexed(self) -> Graph:
         """The graph with its look-ups built. A `tf.function` that has to build one is traced twice."""
         _ = self.answers, self.relations
         return self

@@ -49,7 +49,7 @@ class KeySet(keras.layers.Layer):
         self.filter = self.add_weight((self.slots,), "zeros", "bool", trainable=False, name="filter")
 
     @classmethod
-    def of(cls, keys: np.ndarray) -> "KeySet":
+    def of(cls, keys: np.ndarray) -> KeySet:
         keyset = cls(len(keys))
         keyset.fill(keys)
         return keyset

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -87,14 +87,14 @@ class Run:
         return self.dataset.table("relations")
 
     @cached_property
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
         """The training facts."""
         from kbzoo.src.zoo.graph import Graph
 
         return Graph(self.dataset.triples("train"), self.sizes.entities, self.sizes.relations)
 
     @cached_property
-    def given(self) -> "Graph":
+    def given(self) -> Graph:
         """Every fact that the user gave, held out or not."""
         return self.graph.with_facts(np.concatenate([self.dataset.triples(split) for split in SPLITS]))
 
@@ -108,7 +108,7 @@ class Run:
         return str(self.dataset.summary.get("unsplit_reason") or "none were held out")
 
     @cached_property
-    def model(self) -> "KnowledgeModel":
+    def model(self) -> KnowledgeModel:
         from kbzoo.src.zoo.migrations.weights import load_format_1
         from kbzoo.src.zoo.models.build import build_model
 
@@ -130,7 +130,7 @@ class Run:
         return migrated(self)
 
     @cached_property
-    def pipeline(self) -> "Pipeline":
+    def pipeline(self) -> Pipeline:
         from kbzoo.src.zoo.ranking.pipeline import Pipeline
 
         return Pipeline.load(
@@ -149,7 +149,7 @@ class Run:
         return pl.read_parquet(self._fitted / FOLD_RANKS, glob=False)
 
     @cached_property
-    def extractor(self) -> "RelationExtractor | None":
+    def extractor(self) -> RelationExtractor | None:
         from kbzoo.src.zoo.extraction.extractor import RelationExtractor
         from kbzoo.src.zoo.extraction.path_reader import PathReader
         from kbzoo.src.zoo.extraction.text import Text
@@ -170,7 +170,7 @@ class Run:
         )
 
 
-RunLike: TypeAlias = Run | str | Path | None
+type RunLike = Run | str | Path | None
 
 
 def is_partial(folder: Path) -> bool:
@@ -203,7 +203,7 @@ def open_run(run: RunLike = None) -> Run:
     return Run(folder)
 
 
-def held_out_and_false(dataset: Dataset, graph: "Graph") -> tuple["Graph", "Graph"]:
+def held_out_and_false(dataset: Dataset, graph: Graph) -> tuple[Graph, Graph]:
     """The facts that are never proposed besides the training facts: the user's other true ones, and false ones."""
     held_out = np.concatenate([dataset.triples(part) for part in ("valid", "test")])
     false = np.concatenate(
@@ -212,7 +212,7 @@ def held_out_and_false(dataset: Dataset, graph: "Graph") -> tuple["Graph", "Grap
     return graph.with_facts(held_out), graph.with_facts(false)
 
 
-def entity_types(dataset: Dataset, graph: "Graph") -> pl.Series:
+def entity_types(dataset: Dataset, graph: Graph) -> pl.Series:
     """For each entity and then each new one: the user's first type, or else NER's, or else an empty string.
 
     A type tells a new entity from one that poses as new, so all are empty unless the KB is a full catalogue.
@@ -227,8 +227,8 @@ def entity_types(dataset: Dataset, graph: "Graph") -> pl.Series:
 
 def write_pipeline(
     folder: Path,
-    pipeline: "Pipeline",
-    extractor: "RelationExtractor | None",
+    pipeline: Pipeline,
+    extractor: RelationExtractor | None,
     statements: pl.DataFrame | None,
     fold_ranks: pl.DataFrame,
 ) -> None:
@@ -244,7 +244,7 @@ def write_pipeline(
 
 def write_run(
     folder: Path,
-    model: "KnowledgeModel",
+    model: KnowledgeModel,
     words: pl.Series,
     settings: Settings,
     sizes: Sizes,

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin
 
 from annotated_types import Ge, Gt, Lt, MultipleOf
-from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 from kbzoo.src.ingest.errors import KbzooError, did_you_mean
 

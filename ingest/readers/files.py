@@ -8,6 +8,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -18,11 +19,6 @@ from polars.exceptions import PanicException
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.settings import SETTINGS, settings_of
-
-if sys.version_info >= (3, 14):
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 1_000_000  # characters

@@ -66,7 +66,7 @@ def _needless(config: dict[str, Any], ner: bool) -> list[str]:
 
 
 @cache
-def _load(pipeline: Pipeline, ner: bool) -> "Language":
+def _load(pipeline: Pipeline, ner: bool) -> Language:
     import spacy
     from thinc.api import Model, NumpyOps
 

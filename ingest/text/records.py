@@ -36,7 +36,7 @@ class Parse(NamedTuple):
     named: Sequence[tuple[int, int, str]] = ()
 
     @classmethod
-    def of(cls, tokens: "Doc | Span") -> "Parse":
+    def of(cls, tokens: Doc | Span) -> Parse:
         from spacy.attrs import DEP, HEAD, IDX, LENGTH
 
         columns = tokens.to_array([IDX, LENGTH, HEAD, DEP]).T  # type: ignore[union-attr]
@@ -54,7 +54,7 @@ class Parse(NamedTuple):
         return zlib.compress(json.dumps(self).encode(), 1)
 
     @classmethod
-    def from_bytes(cls, blob: bytes) -> "Parse":
+    def from_bytes(cls, blob: bytes) -> Parse:
         *tree, named = json.loads(zlib.decompress(blob))
         return cls._make([*tree, [tuple(span) for span in named]])
 

@@ -26,7 +26,7 @@ class Tally:
     unsettled: Counter[str] = field(default_factory=Counter)
     spellings: Spellings = field(default_factory=Counter)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         for name, counter in vars(other).items():
             getattr(self, name).update(counter)
 

@@ -77,7 +77,7 @@ class Values:
     ) -> None:
         try:
             self._locale = Locale.parse(language)
-        except (UnknownLocaleError, ValueError):
+        except UnknownLocaleError, ValueError:
             self._locale = Locale("en")
         self._months = _month_names("en") | _month_names(str(self._locale))
         self._pattern = _pattern(self._months, self._locale)
@@ -255,7 +255,7 @@ _ENGLISH = _pattern(_month_names("en"), Locale("en"))
 
 
 @cache
-def _units() -> "pint.UnitRegistry[Any]":
+def _units() -> pint.UnitRegistry[Any]:
     import pint
 
     return pint.UnitRegistry()

@@ -132,7 +132,7 @@ class _Sent:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def __call__(self) -> "_Sent":
+    def __call__(self) -> _Sent:
         return self
 
 

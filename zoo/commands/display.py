@@ -41,7 +41,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     click.echo("\n".join(_table_lines(header, rows)))
 
 
-def print_with_evidence(frame: "pl.DataFrame", columns: Sequence[str]) -> None:
+def print_with_evidence(frame: pl.DataFrame, columns: Sequence[str]) -> None:
     """A table with the best of each row's `evidence` below it."""
     header, *lines = _table_lines(columns, frame.select(columns).rows())
     click.echo(header)
@@ -58,6 +58,6 @@ def _evidence_line(record: Mapping[str, Any]) -> str:
     return printable(f"      {text}")
 
 
-def note_if_uncalibrated(run: "Run") -> None:
+def note_if_uncalibrated(run: Run) -> None:
     if not run.pipeline.calibrator:
         click.echo("The run had too few facts to give probabilities.", err=True)

@@ -28,7 +28,7 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     return format_option(out_option(json_option(command)))
 
 
-def printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["pl.DataFrame", str], None]:
+def printer(format: str | None, out: Path | None, as_json: bool) -> Callable[[pl.DataFrame, str], None]:
     """Checks the output options before any work is done."""
     from kbzoo.src.ingest.storage import check_replaceable
     from kbzoo.src.zoo.review.output import format_of, formatted, write_facts
@@ -46,7 +46,7 @@ def printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["p
         else format or (format_of(out) if out else "table" if sys.stdout.isatty() else "tsv")
     )
 
-    def show(facts: "pl.DataFrame", otherwise: str) -> None:
+    def show(facts: pl.DataFrame, otherwise: str) -> None:
         """A table shows the column `otherwise` if there are no probabilities."""
         if out:
             write_facts(facts, out, format=chosen)
@@ -59,7 +59,7 @@ def printer(format: str | None, out: Path | None, as_json: bool) -> Callable[["p
     return show
 
 
-def _print_facts(facts: "pl.DataFrame", measure: str) -> None:
+def _print_facts(facts: pl.DataFrame, measure: str) -> None:
     named = facts.with_columns(**{slot: f"{slot}_name" for slot in ("subject", "relation", "object")})
     for end in ("subject", "object") if "new" in facts.columns else ():
         is_new = facts["new"].is_in([end, "both"]).fill_null(False)

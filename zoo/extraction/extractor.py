@@ -38,7 +38,7 @@ class RelationExtractor:
         path_reader: PathReader | None,
         words: pl.Series,
         seed: int = 0,
-        reader: "Reader | None" = None,
+        reader: Reader | None = None,
     ) -> None:
         self.text, self.graph, self.words, self.seed = text, graph, words, seed
         self.path_reader, self.reader = path_reader, reader

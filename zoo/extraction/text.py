@@ -26,7 +26,7 @@ class Text:
     vocabulary: pl.Series | None = None  # the `words`, if a trained model has already fixed them
 
     @classmethod
-    def of(cls, dataset: Dataset, vocabulary: pl.Series | None = None) -> "Text":
+    def of(cls, dataset: Dataset, vocabulary: pl.Series | None = None) -> Text:
         read = dataset.table("occurrences")
         # A triple that is counted more often than it was read was also given as a ready-made path.
         sure = read.filter(confidence=1).group_by(SLOTS).len()

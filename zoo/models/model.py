@@ -131,7 +131,7 @@ class KnowledgeModel(keras.Model):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "KnowledgeModel":
+    def from_config(cls, config: dict[str, Any]) -> KnowledgeModel:
         layers = {name: keras.saving.deserialize_keras_object(config.get(name)) for name in _LAYERS}
         config = {key: value for key, value in config.items() if key != "pair_count"}  # in older .keras files
         return cls(**{**config, **layers})

@@ -1,7 +1,7 @@
 """What a model is: one formula over gathered rows, and what it needs from a fit."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -10,7 +10,7 @@ from keras import ops
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.settings import Settings
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 class Query(NamedTuple):
@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 
 
 # From the rows, the answers' `[B, A]` weights and a `[B, M]` mask of negatives that are answers, to a sum.
-Loss: TypeAlias = Callable[[Rows, Tensor, Tensor], Tensor]
+type Loss = Callable[[Rows, Tensor, Tensor], Tensor]
 
 
 class Statistics(NamedTuple):

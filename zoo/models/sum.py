@@ -63,7 +63,7 @@ class Sum(Scorer):
         return {"name": self.name, "parts": keras.saving.serialize_keras_object(list(self.parts))}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Sum":
+    def from_config(cls, config: dict[str, Any]) -> Sum:
         return cls(**{**config, "parts": keras.saving.deserialize_keras_object(config["parts"])})
 
 

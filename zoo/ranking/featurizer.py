@@ -1,7 +1,7 @@
 """Describes candidate facts by their embedding scores and by the columns of every feature source."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import tensorflow as tf
@@ -29,7 +29,7 @@ class Shortlist(NamedTuple):
 
 
 # How far the hints of each source, by its name, lift an answer towards the shortlist.
-Mix: TypeAlias = Mapping[str, float]
+type Mix = Mapping[str, float]
 
 
 class Featurizer:
@@ -59,7 +59,7 @@ class Featurizer:
         observations: Observations,
         mix: Mix | None = None,
         names: Iterable[str] = SOURCES,
-    ) -> "Featurizer":
+    ) -> Featurizer:
         """With those of the sources called `names` that have anything to add. The model observes `graph` too."""
         model.scorer.observe(graph)
         fitted = {name: SOURCES[name].fit(graph, observations) for name in names}

@@ -68,7 +68,7 @@ class Pipeline:
     def model(self) -> KnowledgeModel:
         return self.featurizer.model
 
-    def blind(self) -> "Pipeline":
+    def blind(self) -> Pipeline:
         """The pipeline without any knowledge of the held-out facts."""
         return replace(self, held_out=self.graph.with_facts(self.graph.facts[:0]))
 
@@ -224,7 +224,7 @@ class Pipeline:
     @classmethod
     def load(
         cls, folder: Path, model: KnowledgeModel, graph: Graph, held_out: Graph, false: Graph
-    ) -> "Pipeline":
+    ) -> Pipeline:
         config = json.loads((folder / "config.json").read_bytes())
         sources = {
             name: SOURCES[name](graph, dict(np.load(folder / f"{name}.npz"))) for name in config["sources"]

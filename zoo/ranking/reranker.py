@@ -86,7 +86,7 @@ class Reranker(keras.Model):
         output = ops.mean(self.members(features, relation), axis=-1)
         return (output + self.trees(features)) / 2 if self.trees else output
 
-    def take_from(self, other: "Reranker", relations: np.ndarray) -> None:
+    def take_from(self, other: Reranker, relations: np.ndarray) -> None:
         """Copy another's weights. `relations` gives each relation's row there, or −1 for a new one."""
         self.trees = other.trees
         for own, theirs in zip(self.weights, other.get_weights(), strict=True):

@@ -23,7 +23,7 @@ class Vocabulary:
     labels: list[str]
 
     @classmethod
-    def of(cls, text: TextTables) -> "Vocabulary":
+    def of(cls, text: TextTables) -> Vocabulary:
         """The commonest in `text`."""
         words = path_vocabulary.vocabulary(text.paths)
         if len(words) > MAX_WORDS:

@@ -26,7 +26,7 @@ class Features(NamedTuple):
         return Inputs(self.vectors[self.rows[instances]], self.classes[instances], self.path[instances])
 
     @classmethod
-    def joined(cls, parts: list["Features"]) -> "Features":
+    def joined(cls, parts: list[Features]) -> Features:
         """The instances of `parts` in turn."""
         origins = np.cumsum([0, *(len(part.vectors) for part in parts)])
         moved = (part._replace(rows=part.rows + origin) for part, origin in zip(parts, origins, strict=False))

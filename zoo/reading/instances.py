@@ -53,7 +53,7 @@ class Chunk:
         is_new = self.instances.select(ENDS).max_horizontal() >= len(text.entity_ids) - text.new_entities
         return self.link() * np.where(is_new, LOW_TRUST, 1.0)
 
-    def only(self, rows: np.ndarray) -> "Chunk":
+    def only(self, rows: np.ndarray) -> Chunk:
         """This chunk with only these rows of its instances."""
         return replace(self, instances=self.instances[rows])
 

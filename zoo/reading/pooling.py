@@ -26,7 +26,7 @@ class Pooling(NamedTuple):
     weights: sparse.csr_array  # [vectors, pieces]
     rows: np.ndarray  # [instances, SLOTS]
 
-    def of(self, instances: np.ndarray) -> "Pooling":
+    def of(self, instances: np.ndarray) -> Pooling:
         """The part that the rows `instances` need."""
         needed, rows = np.unique(self.rows[instances], return_inverse=True)
         return Pooling(self.weights[needed], rows.reshape(-1, SLOTS))

@@ -89,7 +89,7 @@ class Reader:
         parts = parts if self._weights else []
         return pl.concat([pl.DataFrame(schema=READINGS), *(self._statements(text, chunk) for chunk in parts)])
 
-    def for_relations(self, rows: np.ndarray) -> "Reader":
+    def for_relations(self, rows: np.ndarray) -> Reader:
         """This reader for other relations. `rows` has each one's row here, or −1 for one that it never finds."""
         weights = dict(self._weights)
         for name in weights.keys() & {f"head{fold}" for fold in range(FOLDS)}:
@@ -107,7 +107,7 @@ class Reader:
         (folder / WEIGHTS_FILE).write_bytes(save(tensors))
 
     @classmethod
-    def load(cls, folder: Path) -> "Reader":
+    def load(cls, folder: Path) -> Reader:
         """The reader that was saved in `folder`."""
         weights: dict[str, list[np.ndarray]] = {}
         for key, array in sorted(load_file(folder / WEIGHTS_FILE).items()):

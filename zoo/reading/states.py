@@ -19,7 +19,7 @@ class Windows:
     bounds: np.ndarray  # window i is the pieces from bounds[i] to bounds[i + 1]
 
     @classmethod
-    def of(cls, encoder: TextEncoder, sentences: pl.DataFrame) -> "Windows":
+    def of(cls, encoder: TextEncoder, sentences: pl.DataFrame) -> Windows:
         """Fill the encoder's windows with `sentences`, given as `text` and `passage`. A longer one is cut."""
         pieces = encoder.word_pieces.split(sentences["text"].to_list())
         length = encoder.window_length
@@ -48,7 +48,7 @@ class Projection:
     offset: np.ndarray
 
     @classmethod
-    def fit(cls, encoder: TextEncoder, windows: list[np.ndarray], depth: int) -> "Projection":
+    def fit(cls, encoder: TextEncoder, windows: list[np.ndarray], depth: int) -> Projection:
         """Fit to a sample of `windows`, read through the first `depth` blocks."""
         layers = (depth // 2, depth)
         states = encoder.states(windows, layers)

@@ -35,7 +35,7 @@ class TextTables:
     new_entities: int = 0
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "TextTables":
+    def of(cls, dataset: Dataset) -> TextTables:
         passages, sentences, mentions, occurrences = map(
             dataset.table, ("passages", "sentences", "mentions", "occurrences")
         )
@@ -43,7 +43,7 @@ class TextTables:
         new = len(ids) - dataset.summary["entities"]
         return cls(passages, sentences, mentions, occurrences, dataset.column("paths", "path"), ids, new)
 
-    def of_sentences(self, rows: pl.Series) -> "TextTables":
+    def of_sentences(self, rows: pl.Series) -> TextTables:
         """Only these sentences, which are in order and make whole passages, numbered from 0."""
         numbers = (
             rows.cast(pl.Int32)

@@ -51,7 +51,7 @@ def reasons(run: Run, found: pl.DataFrame) -> pl.DataFrame:
             & (pl.col(f"{end}_facts") > 2)
         )
 
-    instead = map(name, SAID_INSTEAD, (entities, relations, entities))
+    instead = map(name, SAID_INSTEAD, (entities, relations, entities), strict=True)
     is_conflict = (
         pl.col("known").is_not_null()
         & (pl.col("subject_chance") < FUNCTIONAL["subject"])

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import polars as pl
 import pydantic
@@ -69,9 +69,6 @@ class Lookup(pydantic.BaseModel):
     at: pydantic.NonNegativeInt = 0
 
 
-Asked = TypeVar("Asked", bound=pydantic.BaseModel)
-
-
 class Routes:
     def __init__(self, session: Session) -> None:
         self.session, self._lock = session, threading.Lock()
@@ -97,7 +94,7 @@ class Routes:
             Route("/api/undo", self._endpoint(Undoing, self.undo), methods=["POST"]),
         ]
 
-    def _endpoint(
+    def _endpoint[Asked: pydantic.BaseModel](
         self, model: type[Asked], answer: Callable[[Asked], Any]
     ) -> Callable[[Request], Awaitable[Response]]:
         def in_turn(asked: Asked) -> Response:

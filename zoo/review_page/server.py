@@ -2,7 +2,10 @@
 
 import logging
 import os
+import re
 import webbrowser
+from base64 import b64encode
+from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +18,7 @@ from starlette.responses import JSONResponse, Response
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.review_page.routes import Routes
+from kbzoo.src.zoo.review_page.routes import STATIC, Routes
 from kbzoo.src.zoo.review_page.session import Session
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.runtime import float32_layers
@@ -24,8 +27,13 @@ from kbzoo.src.zoo.serving.server import as_json_error
 from kbzoo.src.zoo.settings import check_top
 
 log = logging.getLogger("kbzoo")
+# A browser takes an import map only inline, so the policy allows that one script by its hash.
+(_IMPORT_MAP,) = re.findall(rb'"importmap">(.*)</script>', (STATIC / "index.html").read_bytes())
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": (
+        f"default-src 'self'; script-src 'self' 'sha256-{b64encode(sha256(_IMPORT_MAP).digest()).decode()}'; "
+        "img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }

@@ -50,7 +50,7 @@ class QueryRows:
         self.bounds = tf.constant(np.stack([starts, np.append(starts[1:], len(keys))], axis=1), tf.int32)
         self.tokens = None if tokens is None else tf.constant(tokens)
 
-    def around(self, entities: np.ndarray, relations: np.ndarray | None, least: int) -> "QueryRows":
+    def around(self, entities: np.ndarray, relations: np.ndarray | None, least: int) -> QueryRows:
         """The rows that have one of the marked `entities` or `relations`, and a sample of the others.
 
         The sample has as many rows, or `least`, and weighs as much as all the others. In it the marked entities
@@ -146,7 +146,7 @@ class Batches:
             self.text_size = math.ceil(min(text.count / batches, self.size / 2))
             self.text_share = self.text_size * batches / text.count
 
-    def of_other(self, facts: QueryRows) -> "Batches":
+    def of_other(self, facts: QueryRows) -> Batches:
         """Batches of other facts. They keep the same shape, so the step need not be compiled again."""
         other = copy.copy(self)
         other.facts = facts

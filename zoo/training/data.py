@@ -22,7 +22,7 @@ class TrainingData:
     dataset: Dataset | None = None  # where the documents are
 
     @classmethod
-    def of(cls, dataset: Dataset, words: pl.Series | None = None) -> "TrainingData":
+    def of(cls, dataset: Dataset, words: pl.Series | None = None) -> TrainingData:
         graph = Graph(dataset.triples("train"), dataset.summary["entities"], dataset.summary["relations"])
         return cls(graph, dataset.triples("valid"), Text.of(dataset, words), dataset)
 

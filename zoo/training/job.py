@@ -19,7 +19,7 @@ class Job:
     def key(self) -> str:
         return f"{zlib.crc32(json.dumps(dataclasses.asdict(self), sort_keys=True).encode()):08x}"
 
-    def continues(self, earlier: "Job") -> bool:
+    def continues(self, earlier: Job) -> bool:
         """Whether all that this job specifies agrees with `earlier`; options need not be repeated."""
         return (
             (self.data, self.out) == (earlier.data, earlier.out)

@@ -148,7 +148,7 @@ class _Search:
             log.info("To fit the budget, a trial has %d epochs where a fit has %d", epochs, whole)
         self.study.set_user_attr("epochs", epochs)
 
-    def _finished(self) -> list["optuna.trial.FrozenTrial"]:
+    def _finished(self) -> list[optuna.trial.FrozenTrial]:
         """The trials that completed or were pruned, and not those that the deadline or a signal cut short."""
         return [trial for trial in self.study.trials if trial.state.name in ("COMPLETE", "PRUNED")]
 
@@ -174,7 +174,7 @@ class _Search:
                     self.result()
             gc.collect()
 
-    def _train(self, trial: "optuna.Trial") -> tuple[str, float | None]:
+    def _train(self, trial: optuna.Trial) -> tuple[str, float | None]:
         """The trial's state, and its MRR if it ran to the end."""
         epochs = self.study.user_attrs["epochs"]
         settings = choose_settings(self.data, {**self.fixed, **self._values(trial.params), "epochs": epochs})
@@ -213,7 +213,7 @@ class _Search:
 class _Referee(keras.callbacks.Callback):
     """Reports each validation mark, and stops a trial that is behind the others or out of time."""
 
-    def __init__(self, trial: "optuna.Trial", history: list[dict[str, Any]], deadline: float) -> None:
+    def __init__(self, trial: optuna.Trial, history: list[dict[str, Any]], deadline: float) -> None:
         super().__init__()
         self.trial, self.history, self.deadline = trial, history, deadline
         self.state, self.reported = "COMPLETE", 0

@@ -49,7 +49,7 @@ def write_config(config: Path, settings: Mapping[str, Any], note: str) -> None:
         file.write_bytes(_heading(body) + body)
 
 
-def open_study(config: Path, key: str, pruner: "optuna.pruners.BasePruner") -> "optuna.Study":
+def open_study(config: Path, key: str, pruner: optuna.pruners.BasePruner) -> optuna.Study:
     """The study `key` in the journal beside `config`, made if need be. A journal is JSON, a line an event."""
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalStorage

@@ -92,7 +92,7 @@ class Changes:
         """How many entities, relations, facts and documents were `added` and `removed`. An edit counts as both."""
         before, after = (_all_facts(dataset) for dataset in (self.before, self.after))
         old, new = (_documents(dataset) for dataset in (self.before, self.after))
-        counts = {
+        counts: dict[str, tuple[Any, Any]] = {
             "entities": ((self.earlier_entities < 0).sum(), (self.later_entities < 0).sum()),
             "relations": ((self.earlier_relations < 0).sum(), (self.later_relations < 0).sum()),
             "facts": (len(after.join(before, SLOTS, "anti")), len(before.join(after, SLOTS, "anti"))),

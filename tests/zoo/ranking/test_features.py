@@ -166,11 +166,11 @@ def test_other_test_facts_change_no_score(example_dataset, tmp_path):
     others = [fact for fact in others if fact not in parts["valid"] + parts["train"]]
     one = everything_computed(corpus_with(tmp_path / "one", parts))
     other = everything_computed(corpus_with(tmp_path / "other", parts | {"test": others}))
-    assert all(map(np.array_equal, one, other))
+    assert all(map(np.array_equal, one, other, strict=True))
 
 
 def test_text_none_uses_no_document_and_no_name(example_dataset, tmp_path):
     parts = {part: kbzoo.dump(example_dataset, part).rows() for part in ("train", "valid", "test")}
     one = everything_computed(corpus_with(tmp_path / "one", parts), text="none")
     other = everything_computed(corpus_with(tmp_path / "other", parts, documents=False), text="none")
-    assert all(map(np.array_equal, one, other))
+    assert all(map(np.array_equal, one, other, strict=True))

@@ -23,7 +23,7 @@ def plain(clubs_dataset, tmp_path_factory):
 
 
 def same_weights(one, other):
-    return all(map(np.array_equal, one.model.get_weights(), other.model.get_weights()))
+    return all(map(np.array_equal, one.model.get_weights(), other.model.get_weights(), strict=True))
 
 
 def test_a_seed_repeats_exactly_and_another_does_not(plain, clubs_dataset, tmp_path):

@@ -75,7 +75,9 @@ def test_a_stopped_fit_resumes_to_the_weights_of_an_uninterrupted_one(
     with caplog.at_level("INFO", "kbzoo"):
         resumed = kbzoo.fit(clubs_dataset, out=tmp_path / "run", resume=True, export=False)
     assert "Resuming from step" in caplog.text
-    assert all(map(np.array_equal, resumed.model.get_weights(), uninterrupted.model.get_weights()))
+    assert all(
+        map(np.array_equal, resumed.model.get_weights(), uninterrupted.model.get_weights(), strict=True)
+    )
     assert not list(tmp_path.rglob(".kbzoo-checkpoints/*.npz"))
 
 

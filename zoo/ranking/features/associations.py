@@ -41,7 +41,7 @@ class Associations(FeatureSource):
             return None
         queries = graph.queries()
         _, first, trait, holders = np.unique(key(*queries.T[1:]), True, True, True)
-        count = int(np.clip(MAX_RULES / max((holders > 1).sum(), 1), 2, BODIES))
+        count = int(np.clip(MAX_RULES / max(int(np.count_nonzero(holders > 1)), 1), 2, BODIES))
         head, body, cosine = shared_traits(queries[:, 0], trait, holders + SMOOTHING, count)
         support = np.rint(cosine * np.sqrt((holders[head] + SMOOTHING) * (holders[body] + SMOOTHING)))
         kept = np.flatnonzero(support > 1)

@@ -65,7 +65,7 @@ class Domains(FeatureSource):
         loops = np.bincount(graph.facts[:, 1], graph.facts[:, 0] == graph.facts[:, 2], graph.relation_count)
         forward, backward = np.split(facts / np.maximum(queries, 1), 2)
         size = facts[: graph.relation_count]
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "one_more": one_more.astype(np.float32),
             "roles": roles,
             "goes_with": np.vstack([np.zeros(width), goes_with]).astype(np.float32),

@@ -1,5 +1,6 @@
 // The frame of the page. The address says what is shown, so reloading and going back both work.
 
+import { render } from "preact";
 import { address, html, number, useAnswer, useEffect, useKeys, useRef, useState } from "./base.js";
 import { DocumentPage, EntityPage, SearchPage } from "./pages.js";
 import { Key, Problem } from "./parts.js";
@@ -47,4 +48,4 @@ function App() {
   </div>`;
 }
 
-preact.render(html`<${App} />`, document.body);
+render(html`<${App} />`, document.body);

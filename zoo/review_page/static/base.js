@@ -1,7 +1,11 @@
 // The libraries, the server, addresses within the page, and keys.
 
-export const html = htm.bind(preact.h);
-export const { useEffect, useLayoutEffect, useRef, useState } = preactHooks;
+import { h } from "preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "./vendor/hooks.mjs";
+import htm from "./vendor/htm.mjs";
+
+export { useEffect, useLayoutEffect, useRef, useState };
+export const html = htm.bind(h);
 
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 export const address = (page, values = {}) => `#${page}?${query(values)}`;
