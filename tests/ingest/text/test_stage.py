@@ -197,7 +197,7 @@ def test_a_scheduler_without_dask_gives_the_install_line(read, monkeypatch):
 
 
 def test_a_lost_scheduler_gives_one_message(monkeypatch, caplog, pipeline):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr("kbzoo.src.ingest.cluster.CONNECT_SECONDS", 1)
     distributed = pytest.importorskip("distributed")
     reader = ShardReader([], [], np.empty((0, 2)), pipeline, False)
     loopback = {
