@@ -1,7 +1,10 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-serving
+# Without compiled bytecode, importing TensorFlow takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint test-quick test-slow test-serving
 
 demo: .venv/installed
 	$(BIN)/python cli.py ingest corpus
@@ -11,10 +14,15 @@ demo: .venv/installed
 	$(BIN)/python cli.py discover --top 5
 
 test: .venv/installed
+	$(MAKE) -j 2 lint test-quick
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-quick: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: .venv/installed
@@ -26,9 +34,8 @@ test-serving: .venv/installed
 	$(BIN)/uv pip install --quiet --python .venv-serving/bin/python tensorflow-cpu==2.20.0
 	KBZOO_SERVING_PYTHON=.venv-serving/bin/python $(BIN)/pytest -q tests/zoo/serving/test_tf_serving.py
 
-# Without compiled bytecode, importing TensorFlow takes twice as long.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev,cluster,tensorboard,tune]"
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[dev,cluster,tensorboard,tune]"
 	touch $@

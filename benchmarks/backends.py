@@ -1,7 +1,7 @@
 """Compare the models' losses and gradients between backends and devices: python -m benchmarks.backends FILE
 
 If FILE does not exist, this writes TensorFlow's values to it. If it does, JAX computes them on its default device
-and this prints the largest differences. That needs Keras and JAX, and no TensorFlow.
+and this prints the largest differences. That needs JAX installed beside kbzoo.
 """
 
 import os

@@ -4,6 +4,7 @@ DATA holds the corpus folders fb15k-237 and codex-s. LOAD is one of:
 
 \b
 graph      10 million generated facts over a million entities
+budgets    `fit --time` on FB15k-237's facts and on that graph
 paths      FB15k-237 with 4 million generated text triples, of 2.7 million paths
 documents  a tenth of CoDEx-S's documents, and all of them
 hubs       a million generated facts, and the same with half of them pointing at ten entities
@@ -19,7 +20,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.generated import generated_facts, generated_text
-from benchmarks.measure import DATA, Cost, cli, facts_only, show
+from benchmarks.measure import DATA, Cost, cli, facts_only, python, show
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.text.pipeline import find_pipeline
 
@@ -38,9 +39,18 @@ def write_facts(file: Path, facts: np.ndarray) -> None:
     )
 
 
+def imports() -> tuple[str, Cost]:
+    """What any command that uses a model spends before it starts."""
+    program = "import kbzoo; from kbzoo.src.zoo import runtime; runtime.owns_process = True; kbzoo.fit"
+    return "the imports alone", python("-c", program)
+
+
 def commands(folder: Path, subject: str, relation: str) -> Rows:
+    yield imports()
     yield "`fit`, with export and evaluation", cli(folder, "fit")
-    yield "`evaluate`", cli(folder, "evaluate")
+    cost = cli(folder, "evaluate")
+    click.echo(cost.output, err=True)
+    yield "`evaluate`", cost
     yield "`export`", cli(folder, "export")
     yield "`predict`", cli(folder, "predict", "--subject", subject, "--relation", relation)
 
@@ -49,6 +59,16 @@ def graph(data: Path, folder: Path) -> Rows:
     write_facts(folder / "kb.tsv", generated_facts(10**7, 10**6))
     yield "`ingest`", cli(folder, "ingest", "--kb", "kb.tsv")
     yield from commands(folder, "e5", "r1")
+
+
+def budgets(data: Path, folder: Path) -> Rows:
+    yield imports()
+    dataset = facts_only(data / "fb15k-237", folder)
+    for seconds in (15, 30):
+        yield f"FB15k-237, `--time {seconds}`", cli(folder, "fit", dataset, f"--time={seconds}")
+    write_facts(folder / "kb.tsv", generated_facts(10**7, 10**6))
+    cli(folder, "ingest", "--kb", "kb.tsv")
+    yield "a million entities, `--time 60`", cli(folder, "fit", "--time=60")
 
 
 def paths(data: Path, folder: Path) -> Rows:
@@ -93,7 +113,7 @@ def hubs(data: Path, folder: Path) -> Rows:
         facts[::2, 2] = np.arange(len(facts) // 2) % 10
 
 
-LOADS = {load.__name__: load for load in (graph, paths, documents, hubs)}
+LOADS = {load.__name__: load for load in (graph, budgets, paths, documents, hubs)}
 
 
 @click.command(help=__doc__)
@@ -104,7 +124,7 @@ def main(load: str, data: Path) -> None:
         rows = LOADS[load](data, Path(folder))
         show(
             (load, "time", "peak memory"),
-            ((what, f"{c.seconds:.0f} s", f"{c.gigabytes:.1f} GB") for what, c in rows),
+            ((what, f"{c.seconds:.1f} s", f"{c.gigabytes:.1f} GB") for what, c in rows),
         )
 
 

@@ -6,6 +6,7 @@ passages and sentences are referred to by their row number in their own table.
 
 import difflib
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,7 @@ class Dataset:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self._version = storage.read_manifest(self.folder, "dataset", VERSION)["version"]
+        self.version = storage.read_manifest(self.folder, "dataset", VERSION)["version"]
         self._manifest = (self.folder / storage.MANIFEST).read_bytes()
         self.summary: dict[str, Any] = json.loads(self._manifest).get("summary")
         if not isinstance(self.summary, dict):
@@ -78,7 +79,7 @@ class Dataset:
         if table not in SCHEMAS:
             (nearest,) = difflib.get_close_matches(str(table), SCHEMAS, n=1, cutoff=0)
             raise KbzooError(f"no table {table!r}. Did you mean {nearest!r}? There are {', '.join(SCHEMAS)}")
-        if self._version > 1:
+        if self.version > 1:
             return self._stored(table)
         is_new = table in ("new_entities", "rejected_ids")
         return pl.LazyFrame(schema=SCHEMAS[table]) if is_new else from_format_1(table, self._stored)
@@ -100,15 +101,27 @@ class Dataset:
         """Numbered `facts` with the ids of their entities and relations. Other columns stay."""
         return with_ids(facts, self.column("entities", "id"), self.column("relations", "id"))
 
+    def copy_to(self, folder: Path) -> Dataset:
+        """Copy its files as they are into the new `folder`."""
+        folder.mkdir()
+        for name in SCHEMAS:
+            shutil.copyfile(self.folder / f"{name}.parquet", folder / f"{name}.parquet")
+        self._check_unchanged()
+        (folder / storage.MANIFEST).write_bytes(self._manifest)
+        return Dataset(folder)
+
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:
             return query.collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise KbzooError(f"the dataset {self.folder} is damaged: {error}") from error
         finally:
-            # Row numbers mean nothing across two builds, so tables from both must never be mixed.
-            if (self.folder / storage.MANIFEST).read_bytes() != self._manifest:
-                raise KbzooError(f"the dataset {self.folder} was rebuilt while in use. Start again")
+            self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        """Row numbers mean nothing across two builds, so tables from both must never be mixed."""
+        if (self.folder / storage.MANIFEST).read_bytes() != self._manifest:
+            raise KbzooError(f"the dataset {self.folder} was rebuilt while in use. Start again")
 
 
 def write_tables(

@@ -40,7 +40,7 @@ class GivenFacts:
         stays = split.drawn_sides(self.drawn, self.to_fill) == split.TRAIN
         train = pl.concat([self.parts["train"], self.pool.filter(stays)])
         order = split.hash_order(train, self.entities, self.relations, self.seed)
-        train = train[order[split.fold_size(train.height) :]]
+        train = train[np.delete(np.arange(train.height), order[: split.fold_size(train.height)])]
         return pl.DataFrame({slot: self.entities.gather(train[slot]) for slot in ("subject", "object")})
 
 

@@ -18,6 +18,7 @@ from kbzoo.src.ingest.dataset import Dataset
 SHARE = 0.05
 MAX_HELD_OUT = 10_000  # expected facts in each part
 MIN_HELD_OUT = 3
+MAX_ORDERED = 1_000_000  # Only about this many facts are put in order, since a fold takes far fewer.
 # A small KB validates on more than `SHARE`, since a handful of facts could not choose the best weights.
 WANTED_VALID, MAX_VALID_SHARE = 45, 0.15
 TRAIN, VALID, TEST = 0, 1, 2
@@ -66,13 +67,13 @@ def pair_draws(facts: pl.DataFrame, entities: pl.Series, seed: int) -> np.ndarra
 
 
 def hash_order(facts: pl.DataFrame, entities: pl.Series, relations: pl.Series, seed: int) -> np.ndarray:
-    """The row numbers of `facts`, sorted by a hash of each fact's three ids and the seed."""
+    """The row numbers of `facts`, sorted by a hash of each fact's three ids and the seed, up to `MAX_ORDERED`."""
     of_entity = id_hashes(entities, seed)
     of_relation = id_hashes(relations, seed)
     subject, relation, object_ = (facts[slot].to_numpy() for slot in ("subject", "relation", "object"))
-    return (
-        pl.Series(draws(of_entity[subject], of_relation[relation], of_entity[object_])).arg_sort().to_numpy()
-    )
+    drawn = draws(of_entity[subject], of_relation[relation], of_entity[object_])
+    first = np.flatnonzero(drawn * len(drawn) < MAX_ORDERED)
+    return first[np.argsort(drawn[first])]
 
 
 def fold_order(dataset: Dataset) -> np.ndarray:

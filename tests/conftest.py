@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no-such-folder")}
 # Each core has a worker of its own, and the tests' tensors are too small to gain from more threads.
 os.environ |= dict.fromkeys(("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
+gc.set_threshold(50_000)  # as the command does, since tracing makes many small objects and little garbage
 
 
 @pytest.fixture(scope="session")

@@ -40,11 +40,8 @@ class Shell:
                 self.output += result.stdout
 
 
-MAIN_PAGES = [page for page in PAGES if page.stem in ("README", "tutorial")]
-
-
 @pytest.mark.parametrize(
-    "pages", [MAIN_PAGES, pytest.param(PAGES, marks=pytest.mark.slow)], ids=["main", "all"]
+    "pages", [PAGES[:1], pytest.param(PAGES, marks=pytest.mark.slow)], ids=["README", "all"]
 )
 def test_the_examples_run(pages, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "corpus", tmp_path / "corpus")

@@ -1,6 +1,9 @@
 """Matrices of scores, and running a TensorFlow function over many rows a batch at a time."""
 
+import math
+import time
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,17 +15,21 @@ WORTH_TRACING = 6  # Fewer batches than this run sooner eagerly than a trace tak
 
 
 def queries_per_batch(entity_count: int) -> int:
-    """As many as keep a matrix of scores near 30 MB, yet tall enough for a fast product."""
-    return int(np.clip(2**23 // entity_count, 32, 1024))
+    """An even number that keeps a matrix of scores near 30 MB, yet tall enough for a fast product."""
+    return int(np.clip(2**22 // entity_count, 16, 512)) * 2
 
 
-def in_batches(function: Callable[..., Any], rows: np.ndarray, size: int) -> Any:
-    """Call `function` with the int32 columns of `size` rows at a time, and join what it returns as arrays."""
+def in_batches(function: Callable[..., Any], rows: np.ndarray, size: int, deadline: float = math.inf) -> Any:
+    """Call `function` with the int32 columns of `size` rows at a time, and join what it returns as arrays.
+
+    Once the monotonic clock has passed the `deadline`, it starts no batch but the first.
+    """
     starts = range(0, max(len(rows), 1), size)
     if len(starts) >= WORTH_TRACING:
         function = tf.function(function, [IDS] * rows.shape[1], autograph=False)
     columns = rows.T.astype(np.int32)
-    results = [function(*map(tf.constant, columns[:, start : start + size])) for start in starts]
+    in_time = takewhile(lambda start: not start or time.monotonic() < deadline, starts)
+    results = [function(*map(tf.constant, columns[:, start : start + size])) for start in in_time]
     return tf.nest.map_structure(lambda *parts: np.concatenate(parts), *results)
 
 

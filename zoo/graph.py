@@ -1,5 +1,6 @@
 """A set of facts, and the queries that they answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,9 +12,11 @@ import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.ingest.text_tables import pair_key
+from kbzoo.src.zoo.arrays import Arrays
 from kbzoo.src.zoo.keyset import MultiMap
 
 MIN_UNLISTED = 0.05
+OVERLAP_SAMPLE = 150_000  # entities
 
 
 class Facts(NamedTuple):
@@ -82,14 +85,23 @@ class Graph:
         return queries[:, 0].astype(np.int64) * (2 * self.relation_count) + queries[:, 1]
 
     def answer_counts(self) -> pl.DataFrame:
-        """The `entity` and directed `relation` of each query that has answers, with their `count`."""
-        return as_frame(self.queries()).group_by(entity="subject", relation="relation").len("count")
+        """The `entity` and directed `relation` of each query that has answers, in order, with their `count`."""
+        keys, starts = (self.answers.arrays[name] for name in ("keys", "starts"))
+        entity, relation = (part.astype(np.int32) for part in (keys[:-1] >> 31, keys[:-1] & 2**31 - 1))
+        return pl.DataFrame({"entity": entity, "relation": relation, "count": np.diff(starts)})
 
-    def roles(self) -> scipy.sparse.csr_array:
+    def role_overlaps(self) -> scipy.sparse.csr_array:
+        """For two directed relations, how many entities are an answer to both. A large graph's are sampled."""
+        step = math.ceil(self.entity_count / OVERLAP_SAMPLE) or 1
+        plays = (self.roles()[:, ::step] > 0).astype(np.float64)
+        return step * (plays @ plays.T)
+
+    def roles(self) -> scipy.sparse.csc_array:
         """Directed relations × entities: how many facts have each entity as an answer."""
-        _, relation, answer = self.queries().T
+        answer, relation, count = (column.to_numpy() for column in self.answer_counts())
+        starts = np.searchsorted(answer, np.arange(self.entity_count + 1, dtype=np.int32)).astype(np.int32)
         shape = 2 * self.relation_count, self.entity_count
-        return scipy.sparse.csr_array((np.ones(len(answer)), (relation, answer)), shape)
+        return scipy.sparse.csc_array((count.astype(np.float64), self.inverse(relation), starts), shape)
 
     def mean_answers(self) -> np.ndarray:
         """For each directed relation, how many answers its queries have on average."""
@@ -113,17 +125,24 @@ class Graph:
     @cached_property
     def answers(self) -> MultiMap:
         """From an entity and a directed relation to the answers, inside TensorFlow."""
-        return MultiMap(self.queries())
+        return MultiMap.of(*self.queries().T)
 
     @cached_property
     def relations(self) -> MultiMap:
         """From a subject and an object to the relations between them, inside TensorFlow."""
-        return MultiMap(self.facts[:, [0, 2, 1]])
+        return MultiMap.of(self.facts[:, 0], self.facts[:, 2], self.facts[:, 1])
 
     def indexed(self) -> Graph:
         """The graph with its look-ups built. A `tf.function` that has to build one is traced twice."""
         _ = self.answers, self.relations
         return self
+
+    def look_ups(self) -> Arrays:
+        """Their arrays, which `restore` takes."""
+        return {"answers": self.answers.arrays, "relations": self.relations.arrays}
+
+    def restore(self, look_ups: Arrays) -> None:
+        vars(self).update({name: MultiMap(arrays) for name, arrays in look_ups.items()})
 
     def has(self, facts: Facts) -> tf.Tensor:
         """Which of `facts` are in the graph, inside TensorFlow."""
@@ -131,15 +150,20 @@ class Graph:
         same = tf.cast(relation == tf.gather(facts.relation, which), tf.int32)
         return tf.math.unsorted_segment_sum(same, which, tf.size(facts.subject)) > 0
 
+    def _between(self, entities: np.ndarray) -> np.ndarray:
+        """The facts that have both their ends among `entities`."""
+        facts = self.facts[np.isin(self.facts[:, 0], entities)]
+        return np.asarray(facts[np.isin(facts[:, 2], entities)])
+
     def contains(self, facts: np.ndarray) -> np.ndarray:
         """Which of `[n, 3]` facts are in the graph."""
-        own = as_frame(self.facts).unique().with_columns(found=True)
+        own = as_frame(self._between(facts[:, ::2])).unique().with_columns(found=True)
         marked = as_frame(facts).join(own, on=Facts._fields, how="left", maintain_order="left")
         return marked["found"].is_not_null().to_numpy()
 
     def links(self, facts: np.ndarray) -> np.ndarray:
         """Which of `[n, 3]` facts have two entities that the graph links, by any relation and either way."""
-        return pair_keys(facts).is_in(pair_keys(self.facts).implode()).to_numpy()
+        return pair_keys(facts).is_in(pair_keys(self._between(facts[:, ::2])).implode()).to_numpy()
 
     def agrees_with(self, facts: np.ndarray) -> bool:
         """Whether the graph links the pairs of `facts` clearly more often than shuffled pairs.

@@ -1,31 +1,54 @@
 """Sparse look-ups inside a TensorFlow graph, from stock ops on variables."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays, align, constant, on_host, read
+
 MIX = np.int64(0x2545F4914F6CDD1D)  # Multiplying by it, with overflow, spreads a key over all 64 bits.
+_LOW = 2**31 - 1  # the bits of a key's second half
+_INTS, _KEYS, _FLAGS = (tf.TensorSpec([None], dtype) for dtype in (tf.int32, tf.int64, tf.bool))
 
 
-def read(variable: Any) -> tf.Tensor:
-    """A variable's value without a copy. Gathering from the variable itself would make later reads copy."""
-    return tf.convert_to_tensor(variable.value if isinstance(variable, keras.Variable) else variable)
+def _shared(*signature: tf.TensorSpec) -> Any:
+    """Trace a function once for all the look-ups that use it, which shortens every fit and export."""
+    return tf.function(input_signature=signature, autograph=False)
 
 
-def constant(values: np.ndarray) -> tf.Variable:
-    """Data for a graph. A variable is saved beside the graph, whose own size is limited to 2 GB."""
-    return tf.Variable(values, trainable=False)
+def stable_order(*columns: np.ndarray) -> np.ndarray:
+    """The rows in the order of these columns of integers from 0, with ties as they come.
+
+    NumPy sorts values many times faster than it finds their order, so each value carries its row in its last bits.
+    """
+    count = len(columns[0])
+    bits, order = count.bit_length(), None
+    keys = np.zeros(count, np.int64)
+    for column in columns:
+        keys *= int(column.max(initial=0)) + 1
+        keys += column
+    for shift in range(0, max(int(keys.max(initial=0)).bit_length(), 1), 63 - bits):
+        packed = keys >> shift if order is None else keys[order] >> shift
+        packed &= 2 ** (63 - bits) - 1
+        packed <<= bits
+        packed |= np.arange(count, dtype=np.int32)
+        packed.sort()
+        packed &= 2**bits - 1
+        order = packed.astype(np.int32) if order is None else order[packed]
+    assert order is not None
+    return order
 
 
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """As a stable `np.argsort`, several times faster on millions of keys."""
-    return pl.DataFrame({"key": keys}).with_row_index().sort("key", maintain_order=True)["index"].to_numpy()
+def starts_of_runs(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts, and then their number."""
+    is_first = np.ones(len(values) + 1, bool)
+    is_first[1:-1] = values[1:] != values[:-1]
+    return np.flatnonzero(is_first).astype(np.int32)
 
 
+@_shared(_INTS, _INTS)
 def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """All positions of the ranges `[start, start + count)`, as (which range, position)."""
     ends, total = tf.cumsum(counts), tf.reduce_sum(counts)
@@ -39,67 +62,101 @@ def first_occurrences(keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.math.unsorted_segment_min(tf.range(tf.size(which)), which, tf.size(distinct)), which
 
 
-class KeySet(keras.layers.Layer):
-    """Finds int64 keys among `size` sorted ones. A hashed filter rules out most absent keys before the search."""
+def filter_size(key_count: int) -> int:
+    return 1 << min(max(8 * key_count, 2).bit_length(), 26)
 
-    def __init__(self, size: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.slots = 1 << min(max(8 * size, 2).bit_length(), 28)
-        self.keys = self.add_weight((size + 1,), "zeros", "int64", trainable=False, name="keys")
-        self.filter = self.add_weight((self.slots,), "zeros", "bool", trainable=False, name="filter")
+
+def _slots(high: tf.Tensor, low: tf.Tensor, size: Any) -> tf.Tensor:
+    """Keys with one first half get slots near each other, which a batch of them finds in the CPU's cache."""
+    return tf.bitwise.bitwise_and(tf.cast(tf.bitwise.right_shift(high * MIX, 32), tf.int32) + low, size - 1)
+
+
+def _slots_of(keys: tf.Tensor, size: Any) -> tf.Tensor:
+    low = tf.cast(tf.bitwise.bitwise_and(keys, _LOW), tf.int32)
+    return _slots(tf.bitwise.right_shift(keys, 31), low, size)
+
+
+@on_host()
+def key_arrays(sorted_keys: np.ndarray) -> dict[str, Any]:
+    """The tables of a `KeySet`."""
+    present = np.zeros(filter_size(len(sorted_keys)), bool)
+    for part in np.array_split(sorted_keys, len(sorted_keys) // 2**18 + 1):
+        present[_slots_of(tf.constant(part, tf.int64), len(present)).numpy()] = True
+    return {"keys": np.append(sorted_keys, np.iinfo(np.int64).max), "filter": present}
+
+
+class KeySet(NamedTuple):
+    """Finds int64 keys among sorted ones. A hashed filter rules out most absent keys before the search."""
+
+    keys: tf.Variable
+    filter: tf.Variable
 
     @classmethod
-    def of(cls, keys: np.ndarray) -> KeySet:
-        keyset = cls(len(keys))
-        keyset.fill(keys)
-        return keyset
-
-    def fill(self, keys: np.ndarray) -> None:
-        present = np.zeros(self.slots, bool)
-        present[self._slot(tf.constant(keys, tf.int64)).numpy()] = True
-        self.keys.assign(np.append(keys, np.iinfo(np.int64).max))
-        self.filter.assign(present)
-
-    def _slot(self, keys: tf.Tensor) -> tf.Tensor:
-        return tf.bitwise.bitwise_and(tf.bitwise.right_shift(keys * MIX, 32), self.slots - 1)
+    def of(cls, arrays: Arrays) -> KeySet:
+        return cls(constant(arrays["keys"]), constant(arrays["filter"]))
 
     def find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Which of `keys` are in the set, and their ranks in it."""
-        likely = tf.cast(tf.where(tf.gather(read(self.filter), self._slot(keys)))[:, 0], tf.int32)
-        keys, known = tf.gather(keys, likely), read(self.keys)
-        ranks = tf.raw_ops.LowerBound(sorted_inputs=known[None], values=keys[None])[0]
-        found = tf.where(tf.gather(known, ranks) == keys)[:, 0]
-        return tf.gather(likely, found), tf.gather(ranks, found)
+        return _find(read(self.keys), read(self.filter), keys)
+
+    def find_among(self, high: tf.Tensor, low: tf.Tensor, wanted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`find` for the keys of `[B]` first halves and their `wanted` `[B, n]` second ones, counted row by row."""
+        slots = _slots(tf.cast(high, tf.int64)[:, None], low, self.filter.shape[0])
+        likely = _true(tf.reshape(tf.gather(read(self.filter), slots) & wanted, [-1]))
+        keys = key(tf.gather(high, likely // low.shape[1]), tf.gather(tf.reshape(low, [-1]), likely))
+        return _search(read(self.keys), likely, keys)
+
+
+@_shared(_KEYS, _FLAGS, _KEYS)
+def _find(known: tf.Tensor, filter: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    likely = _true(tf.gather(filter, _slots_of(keys, tf.size(filter))))
+    return _search(known, likely, tf.gather(keys, likely))
+
+
+def _search(known: tf.Tensor, places: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    ranks = tf.raw_ops.LowerBound(sorted_inputs=known[None], values=keys[None])[0]
+    found = tf.where(tf.gather(known, ranks) == keys)[:, 0]
+    return tf.gather(places, found), tf.gather(ranks, found)
+
+
+def _true(mask: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.where(mask)[:, 0], tf.int32)
+
+
+def group_arrays(sorted_keys: np.ndarray) -> dict[str, Any]:
+    """The tables of `Groups`."""
+    starts = starts_of_runs(sorted_keys)
+    return {**key_arrays(sorted_keys[starts[:-1]]), "starts": starts}
 
 
 class Groups:
     """Rows of a table, grouped by a sorted int64 key that may repeat."""
 
-    def __init__(self, sorted_keys: np.ndarray) -> None:
-        starts = np.flatnonzero(np.diff(sorted_keys, prepend=-1))
-        self.keys = KeySet.of(sorted_keys[starts])
-        self.starts = constant(np.append(starts, len(sorted_keys)).astype(np.int32))
+    def __init__(self, arrays: Arrays) -> None:
+        self.keys, self.starts = KeySet.of(arrays), constant(arrays["starts"])
 
-    def _ranges(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        found, ranks = self.keys.find(keys)
-        starts = tf.gather(read(self.starts), ranks)
-        return found, starts, tf.gather(read(self.starts), ranks + 1) - starts
+    def ranges(self, ranks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The first row of the keys with these ranks, and how many each has."""
+        starts = read(self.starts)
+        first = tf.gather(starts, ranks)
+        return first, tf.gather(starts, ranks + 1) - first
 
-    def rows(self, keys: tf.Tensor, limit: int | None = None) -> tuple[tf.Tensor, tf.Tensor]:
-        """Every match, or each key's first `limit`, as (which key, row)."""
-        found, starts, counts = self._ranges(keys)
+    def rows(
+        self, found: tf.Tensor, ranks: tf.Tensor, limit: int | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For what `keys` found: every match, or each key's first `limit`, as (which key, row)."""
+        starts, counts = self.ranges(ranks)
         which, rows = expand(starts, counts if limit is None else tf.minimum(counts, limit))
         return tf.gather(found, which), rows
-
-    def sizes(self, keys: tf.Tensor) -> tf.Tensor:
-        found, _, counts = self._ranges(keys)
-        return tf.math.unsorted_segment_sum(counts, found, tf.size(keys))
 
 
 def key(high: Any, low: Any) -> Any:
     """One int64 for each pair of int32 values, from arrays or from tensors."""
     if isinstance(high, np.ndarray):
-        return high.astype(np.int64) * 2**31 + low
+        keys = high.astype(np.int64)
+        keys <<= 31
+        keys += low
+        return keys
     return tf.cast(high, tf.int64) * 2**31 + tf.cast(low, tf.int64)
 
 
@@ -107,7 +164,7 @@ class Lookup:
     """A value, or a row of values, for each of some sorted int64 keys. Any other key gets zeros."""
 
     def __init__(self, sorted_keys: np.ndarray, values: np.ndarray) -> None:
-        self.keys = KeySet.of(sorted_keys)
+        self.keys = KeySet.of(key_arrays(sorted_keys))
         self.values = constant(values)
 
     def __call__(self, keys: tf.Tensor) -> tf.Tensor:
@@ -117,9 +174,9 @@ class Lookup:
 class PairIndex:
     """Look-ups by a pair of entities, or by that and a relation, in the arrays that `pair_arrays` gives."""
 
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.pairs = KeySet.of(arrays["pair_keys"])
-        self.facts = KeySet.of(arrays["fact_keys"])
+    def __init__(self, arrays: Arrays) -> None:
+        self.pairs = KeySet.of(key_arrays(arrays["pair_keys"]))
+        self.facts = KeySet.of(key_arrays(arrays["fact_keys"]))
 
     def of_pairs(self, table: tf.Variable, subject: tf.Tensor, object: tf.Tensor) -> tf.Tensor:
         """Each pair's row of `table`, or zeros."""
@@ -146,19 +203,30 @@ def spread(table: tf.Variable, places: tf.Tensor, rows: tf.Tensor, size: tf.Tens
 
 
 class MultiMap:
-    """The values that rows of (first, second, value) give to each (first, second)."""
+    """The values that each pair of a first and a second number has."""
 
-    def __init__(self, rows: np.ndarray) -> None:
-        keys = key(rows[:, 0], rows[:, 1])
-        order = stable_order(keys)
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
         with tf.init_scope():  # it may be built on first use, while a function is being traced
-            self.groups = Groups(keys[order])
-            self.values = constant(rows[order, 2])
+            self.groups, self.values = Groups(arrays), constant(arrays["values"])
 
+    @classmethod
+    def of(cls, first: np.ndarray, second: np.ndarray, values: np.ndarray) -> MultiMap:
+        order = stable_order(first, second)
+        with tf.init_scope():
+            return cls(
+                align(
+                    {**group_arrays(key(first, second)[order]), "values": np.ascontiguousarray(values)[order]}
+                )
+            )
+
+    @on_host()
     def cells(self, first: tf.Tensor, second: tf.Tensor, limit: int | None = None) -> tf.Tensor:
         """`[H, 2]` positions in the batch and their values, in order, for indexing a matrix of scores."""
-        which, rows = self.groups.rows(key(first, second), limit)
+        which, rows = self.groups.rows(*self.groups.keys.find(key(first, second)), limit)
         return tf.stack([which, tf.gather(read(self.values), rows)], axis=1)
 
+    @on_host()
     def counts(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-        return self.groups.sizes(key(first, second))
+        found, ranks = self.groups.keys.find(key(first, second))
+        return tf.math.unsorted_segment_sum(self.groups.ranges(ranks)[1], found, tf.size(first))

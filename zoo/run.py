@@ -26,6 +26,7 @@ log = logging.getLogger("kbzoo")
 VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
+WEIGHTS = "model.weights.h5"
 FOLD_RANKS = "fold_ranks.parquet"
 _STATEMENTS, _PATH_READER = "statements.parquet", "path_reader.weights.h5"
 
@@ -96,7 +97,9 @@ class Run:
     @cached_property
     def given(self) -> Graph:
         """Every fact that the user gave, held out or not."""
-        return self.graph.with_facts(np.concatenate([self.dataset.triples(split) for split in SPLITS]))
+        return self.graph.with_facts(
+            np.concatenate([self.graph.facts, *map(self.dataset.triples, SPLITS[1:])])
+        )
 
     @cached_property
     def words(self) -> pl.Series:
@@ -115,7 +118,7 @@ class Run:
         try:
             model = build_model(self.settings, self.sizes)
             load = load_format_1 if self.record["version"] == 1 else type(model).load_weights
-            load(model, self.folder / "model.weights.h5")
+            load(model, self.folder / WEIGHTS)
         except (ValueError, TypeError, AttributeError) as error:
             raise self._edited(error) from error
         return model
@@ -251,7 +254,7 @@ def write_run(
     record: Mapping[str, Any],
 ) -> None:
     """Finish `folder`, which already holds its dataset and its pipeline."""
-    model.save_weights(folder / "model.weights.h5")
+    model.save_weights(folder / WEIGHTS)
     words.rename("word").to_frame().write_parquet(folder / "words.parquet")
     described = {"settings": dataclasses.asdict(settings), "sizes": dataclasses.asdict(sizes)}
     storage.write_manifest(folder, "run", VERSION, {**record, **described})

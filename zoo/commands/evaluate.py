@@ -24,6 +24,8 @@ def print_metrics(results: dict[str, Any], breakdowns: tuple[str, ...] = ()) -> 
     )
     print_table(("", *_METRICS, "mrr, 95%"), rows)
     click.echo(f"Protocol: {results['protocol']}.")
+    if (searched := results["searched_mrr"]) is not None:
+        click.echo(f"With the search that `predict` and the export use, MRR is {searched:.3f}.")
     if unseen := results["unseen_entity_queries"]:
         click.echo(f"{unseen:,} of the queries have an entity that no training fact has; they are counted.")
     if (classified := results["classification"])["accuracy"] is not None:
@@ -43,6 +45,10 @@ def print_metrics(results: dict[str, Any], breakdowns: tuple[str, ...] = ()) -> 
 )
 @click.option("--facts", type=PATH, metavar="FILE", help="Your own true facts, in place of a split.")
 @click.option("--all-relations", is_flag=True, help="Not only those that the fit had as its --target.")
+@click.option(
+    "--sample", type=int, metavar="N", help="At most this many facts. [default: all, unless very slow]"
+)
+@click.option("--time", type=float, metavar="SECONDS", help="As many facts as this allows.")
 @click.option("--ranks", type=PATH, metavar="FILE", help="Write each query's rank to a new TSV file.")
 @encoding_option
 @click.option("--by-relation", is_flag=True, help="Also list each relation.")

@@ -1,5 +1,6 @@
 import json
 import logging
+import time
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,12 @@ def _configured(file: Path | None) -> dict[str, Any]:
 @click.option("--contexts", type=parse_value, metavar="N|hdp", help="CAKE's contexts: LDA with N, or HDP.")
 @target_option
 @click.option("--epochs", type=int, help="[default: from the size of the data]")
-@click.option("--time", type=float, metavar="SECONDS", help="Wall-clock budget after start-up.")
+@click.option(
+    "--time",
+    type=float,
+    metavar="SECONDS",
+    help="Wall-clock budget for the whole command, after its imports.",
+)
 @click.option("--seed", type=int, help="[default: 0]")
 @click.option(
     "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Any setting, such as dimension=256."
@@ -66,6 +72,9 @@ def _configured(file: Path | None) -> dict[str, Any]:
 @click.option("--export/--no-export", default=True, help="Write a SavedModel under saved_models/.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, gpu or gpu:N.")
 @click.option("--strategy", type=click.Choice(["single", "mirrored", "multi-worker"]), default="single")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Encode the text on the Dask cluster with this scheduler."
+)
 @click.option(
     "--tensorboard", type=PATH, is_flag=False, flag_value="logs", metavar="[DIR]", help="Log for TensorBoard."
 )
@@ -82,11 +91,13 @@ def fit_command(
         configured = {name: value for name, value in configured.items() if name not in ("epochs", "time")}
     import kbzoo
 
-    run = kbzoo.fit(dataset, **configured | given)
+    fit, started = kbzoo.fit, time.monotonic()  # Naming the function imports TensorFlow.
+    run = fit(dataset, **configured | given)
     from kbzoo.src.zoo.evaluation.evaluate import held_out
 
     has_test = run.dataset.summary["triples"]["test"] > 0
-    results = kbzoo.evaluate(run) if len(held_out(run, "test", run.settings.target)) else None
+    left = run.settings.time and run.settings.time - (time.monotonic() - started)
+    results = kbzoo.evaluate(run, time=left) if len(held_out(run, "test", run.settings.target)) else None
     discovery = run.record.get("discovery")
     if results is None:
         logging.getLogger("kbzoo").info(

@@ -1,12 +1,15 @@
 """The figures of a run on held-out facts."""
 
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
 import polars as pl
+import tensorflow as tf
 from scipy.special import expit
 
 from kbzoo.src.ingest import storage
@@ -14,6 +17,7 @@ from kbzoo.src.ingest.dataset import SPLITS
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.vocabulary import with_ids
+from kbzoo.src.zoo.batching import cells_of
 from kbzoo.src.zoo.evaluation.classification import (
     Labelled,
     calibration_error,
@@ -26,10 +30,14 @@ from kbzoo.src.zoo.evaluation.typed import typed_scores
 from kbzoo.src.zoo.graph import Graph, as_array, as_frame, of_target
 from kbzoo.src.zoo.queries.parsing import looked_up, read_rows
 from kbzoo.src.zoo.queries.spreadsheet import delimited
+from kbzoo.src.zoo.ranking.featurizer import SHORTLIST
+from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 
 log = logging.getLogger("kbzoo")
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
+MAX_SCORES = 1_000_000_000  # facts × entities, beyond which the facts are sampled
+RANKING_SHARE = 0.7  # of `time`. Classification takes the rest.
 MANY = 1.5  # A side counts as N from this many answers to a query, on average (Bordes et al., 2013)
 
 
@@ -41,6 +49,8 @@ def evaluate(
     protocol: str = "filtered",
     facts: Any = None,
     all_relations: bool = False,
+    sample: int | None = None,
+    time: float | None = None,
     ranks: str | Path | None = None,
     encoding: str = "utf-8",
 ) -> dict[str, Any]:
@@ -53,6 +63,8 @@ def evaluate(
         protocol: "filtered", or "2015" to rank only objects, among the entities of the right type.
         facts: your own true facts, in place of a split: a file, a data frame or tuples, of ids or names.
         all_relations: measure a run that was fitted with a `target` on the other relations too.
+        sample: measure on at most this many facts, drawn at random. By default only a very large graph is sampled.
+        time: measure on as many facts as about this many seconds allow.
         ranks: a new TSV file, which gets each query's fact, the slot `asked` for and its `rank`.
         encoding: the encoding of `facts`.
     """
@@ -62,6 +74,8 @@ def evaluate(
         raise KbzooError("split must be valid or test, and side must be both, object, subject or relation")
     if not (side == "object" if typed else protocol == "filtered"):
         raise KbzooError("protocol must be filtered, or 2015, which ranks only objects")
+    if sample is not None and sample < 1:
+        raise KbzooError(f"sample must be at least 1, not {sample}")
     run = open_run(run)
     if ranks is not None:
         storage.check_replaceable(Path(ranks))
@@ -74,12 +88,34 @@ def evaluate(
             raise KbzooError(f"{run.folder} has no {split} facts to measure on: {reason}")
     else:
         split, (measured, left_out) = "your", _own_facts(run, facts, encoding)
-    queries = ranked(run, measured, side, typed_scores(run.pipeline) if typed else None)
+    count, sample = len(measured), sample or max(MAX_SCORES // run.sizes.entities, 1000)
+    if count > sample or time is not None:
+        measured = np.random.default_rng(0).permutation(measured)[:sample]
+    seconds = None if time is None else RANKING_SHARE * time
+    queries = ranked(run, measured, side, typed_scores(run.pipeline) if typed else None, seconds)
     if ranks is not None:
         named = with_ids(queries.drop("fact"), run.entities["id"], run.relations["id"])
         with storage.staged_file(Path(ranks)) as file:
             file.write_bytes(delimited(named, "\t").encode())
-    return metrics_of(run, queries, split, side, target, typed) | {"left_out": left_out}
+    results = metrics_of(run, queries, split, side, target, typed, count)
+    is_searched = run.pipeline.featurizer.search and side != "relation" and not typed and time is None
+    searched = (
+        rank_metrics(ranked(run, measured, side, _searched(run.pipeline)))["mrr"] if is_searched else None
+    )
+    return results | {"searched_mrr": searched, "left_out": left_out}
+
+
+def _searched(pipeline: Pipeline) -> ScoreAll:
+    """The order of the answers that a large graph's search finds. All others tie for last."""
+    blind = pipeline.blind()
+
+    def scores(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        ids = blind.top_k(entity, relation, SHORTLIST).ids
+        merit = tf.where(ids < 0, 0.0, tf.range(SHORTLIST, 0, -1, dtype=tf.float32))
+        shape = [tf.size(entity), pipeline.graph.entity_count]
+        return tf.scatter_nd(cells_of(tf.maximum(ids, 0)), tf.reshape(merit, [-1]), shape)
+
+    return scores
 
 
 def held_out(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
@@ -113,27 +149,56 @@ def _own_facts(run: Run, source: Any, encoding: str) -> tuple[np.ndarray, dict[s
 
 
 def ranked(
-    run: Run, facts: np.ndarray, side: str = "both", score_all: ScoreAll | None = None
+    run: Run,
+    facts: np.ndarray,
+    side: str = "both",
+    score_all: ScoreAll | None = None,
+    seconds: float | None = None,
 ) -> pl.DataFrame:
-    """A row for each query: its `fact`'s place and slots, the slot `asked` for, and its filtered `rank`."""
-    queries = as_frame(facts).with_row_index("fact")
-    known = run.given.with_facts(np.concatenate([run.given.facts, facts]))
-    if side == "relation":
-        blind = run.pipeline.blind()
-        ranker = Ranker(
-            score_all or (lambda *pair: blind.relation_scores(*pair)[0].score), known, of_relations=True
-        )
-        return queries.with_columns(asked=pl.lit(side), rank=ranker(facts[:, [0, 2, 1]]))
-    queries = pl.concat(queries.with_columns(asked=pl.lit(slot)) for slot in ("object", "subject"))
-    is_asked = queries["asked"].is_in(["object", "subject"] if side == "both" else [side])
-    ranker = Ranker(score_all or run.pipeline.entity_scores, known)
-    return queries.filter(is_asked).with_columns(rank=ranker(known.with_facts(facts).queries()[is_asked]))
+    """A row for each query: its `fact`'s place and slots, the slot `asked` for, and its filtered `rank`.
+
+    With `seconds`, it has only as many of the first facts as those allow.
+    """
+    deadline, blind = monotonic() + (seconds or 0), run.pipeline.blind()
+    others = run.graph.with_facts(np.concatenate([run.pipeline.held_out.facts, facts]))
+    of_relations = side == "relation"
+    own = (
+        (lambda *pair: blind.relation_scores(*pair)[0].score) if of_relations else run.pipeline.entity_scores
+    )
+    ranker = Ranker(score_all or own, run.graph, others, of_relations=of_relations)
+
+    def rank(start: int, stop: int) -> pl.DataFrame:
+        part = others.with_facts(facts[start:stop])
+        queries = as_frame(part.facts).with_row_index("fact", start)
+        if of_relations:
+            return queries.with_columns(asked=pl.lit(side), rank=ranker(part.facts[:, [0, 2, 1]]))
+        queries = pl.concat(queries.with_columns(asked=pl.lit(slot)) for slot in ("object", "subject"))
+        is_asked = queries["asked"].is_in(["object", "subject"] if side == "both" else [side])
+        return queries.filter(is_asked).with_columns(rank=ranker(part.queries()[is_asked]))
+
+    if seconds is None:
+        return rank(0, len(facts))
+    # Each part takes as many facts as the pace of the one before it allows.
+    parts: list[pl.DataFrame] = []
+    done, size = 0, max(ranker.batch_size, 100)
+    while not parts or (done < len(facts) and monotonic() < deadline):
+        started = monotonic()
+        parts.append(rank(done, done + size))
+        done += size
+        size = max(int(size * (deadline - monotonic()) / (monotonic() - started)), ranker.batch_size)
+    return pl.concat(parts)
 
 
 def metrics_of(
-    run: Run, queries: pl.DataFrame, split: str, side: str, target: Sequence[str], typed: bool = False
+    run: Run,
+    queries: pl.DataFrame,
+    split: str,
+    side: str,
+    target: Sequence[str],
+    typed: bool = False,
+    count: int = 0,
 ) -> dict[str, Any]:
-    """What `evaluate` returns, from what `ranked` does."""
+    """What `evaluate` returns, from what `ranked` does. That may be a sample of `count` facts."""
     graph, facts = run.graph, as_array(queries)
     in_text = graph.with_facts(run.dataset.triples("text")).links(facts)
     groups = {
@@ -151,8 +216,12 @@ def metrics_of(
         )
     elif types:
         candidates += f" (last if their {types} type is wrong)"
+    measured = as_array(queries.unique("fact", maintain_order=True))
+    share = len(measured) / max(count, len(measured))
     protocol = (
-        f"{split} facts" + (f" of {', '.join(target)}" if target else ""),
+        (f"a sample of {len(measured):,} of the {count:,} " if share < 1 else "")
+        + f"{split} facts"
+        + (f" of {', '.join(target)}" if target else ""),
         "both sides" if side == "both" else f"{side}s only",
         "filtered against all splits",
         f"all {candidates}",
@@ -166,9 +235,7 @@ def metrics_of(
             name: {key: rank_metrics(queries.filter(keys == key)) for key in keys.unique().sort()}
             for name, keys in groups.items()
         },
-        "classification": _classification(
-            run, split, as_array(queries.unique("fact", maintain_order=True)), target
-        ),
+        "classification": _classification(run, split, measured, target, share),
         "unseen_entity_queries": int((graph.degrees[facts[:, ::2]] == 0).any(axis=1).sum()),
         "split": split,
         "side": side,
@@ -189,9 +256,11 @@ def given_negatives(run: Run, split: str, target: Sequence[str]) -> np.ndarray:
     return held_out(run, f"{split}_negatives", target) if split in SPLITS else run.graph.facts[:0]
 
 
-def labelled_facts(run: Run, split: str, facts: np.ndarray, target: Sequence[str] = ()) -> Labelled:
-    """The scores of `facts` and of the split's false ones, which are made up if the user gave none."""
-    if not len(false := given_negatives(run, split, target)):
+def labelled_facts(
+    run: Run, split: str, facts: np.ndarray, target: Sequence[str] = (), share: float = 1.0
+) -> Labelled:
+    """The scores of `facts` and of a `share` of the split's false ones, which are made up if the user gave none."""
+    if not len(false := _sampled(given_negatives(run, split, target), share)):
         # Thresholds come from the validation side, which therefore may not see a test fact.
         true = np.concatenate([(run.graph if split == "valid" else run.given).facts, facts])
         false = corruptions(facts, run.graph.facts, run.graph.with_facts(true), 0)
@@ -200,9 +269,17 @@ def labelled_facts(run: Run, split: str, facts: np.ndarray, target: Sequence[str
     return Labelled(triples[:, 1], scores, np.arange(len(triples)) < len(facts))
 
 
-def _classification(run: Run, split: str, facts: np.ndarray, target: Sequence[str]) -> dict[str, Any]:
-    valid = labelled_facts(run, "valid", run.dataset.triples("valid"))
-    measured = valid if split == "valid" and not target else labelled_facts(run, split, facts, target)
+def _sampled(facts: np.ndarray, share: float) -> np.ndarray:
+    return (
+        facts if share == 1 else np.random.default_rng(0).permutation(facts)[: math.ceil(share * len(facts))]
+    )
+
+
+def _classification(
+    run: Run, split: str, facts: np.ndarray, target: Sequence[str], share: float
+) -> dict[str, Any]:
+    valid = labelled_facts(run, "valid", _sampled(run.dataset.triples("valid"), share), (), share)
+    measured = valid if split == "valid" and not target else labelled_facts(run, split, facts, target, share)
     given = len(given_negatives(run, split, target)) > 0
     figures: dict[str, Any] = dict.fromkeys(("accuracy", "f1", "auc", "calibration_error"))
     if not (valid.true.all() or measured.true.all()):

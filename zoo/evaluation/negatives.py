@@ -3,8 +3,10 @@
 import numpy as np
 
 from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.keyset import stable_order
 
 ATTEMPTS = 8
+MAX_DONORS = 1_000_000  # of the training facts, which lend their ends
 
 
 def corruptions(facts: np.ndarray, train: np.ndarray, true: Graph, seed: int) -> np.ndarray:
@@ -13,7 +15,8 @@ def corruptions(facts: np.ndarray, train: np.ndarray, true: Graph, seed: int) ->
     A fact for which none turns up gets none.
     """
     rng = np.random.default_rng(seed)
-    train = train[np.argsort(train[:, 1], kind="stable")]
+    train = train[:: len(train) // MAX_DONORS + 1]
+    train = train[stable_order(train[:, 1])]
     starts, ends = (np.searchsorted(train[:, 1], facts[:, 1], side) for side in ("left", "right"))
     usable = ends > starts
     tries = np.repeat(facts[usable], ATTEMPTS, axis=0)

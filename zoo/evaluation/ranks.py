@@ -9,9 +9,10 @@ import tensorflow as tf
 from scipy.special import stdtrit
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.arrays import on_host
 from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import first_occurrences, key
+from kbzoo.src.zoo.keyset import KeySet, first_occurrences, key, key_arrays
 from kbzoo.src.zoo.runtime import set_xla_flags
 
 # From `[B]` entities and directed relations to `[B, entities]` scores.
@@ -40,21 +41,34 @@ def filtered_ranks(scores: tf.Tensor, row: tf.Tensor, answer: tf.Tensor, known: 
 
 
 class Ranker:
-    """Ranks answers among all entities, leaving out the other answers that `known` has.
+    """Ranks answers among all entities, leaving out the other answers that the `known` graphs have.
 
     With `of_relations`, a query is a subject and an object, and its answers are ranked among all relations.
+    With `among`, the scores are those of these sorted entities, which include every answer that is asked about.
     """
 
-    def __init__(self, score_all: ScoreAll, known: Graph, of_relations: bool = False) -> None:
+    def __init__(
+        self, score_all: ScoreAll, *known: Graph, of_relations: bool = False, among: np.ndarray | None = None
+    ) -> None:
         set_xla_flags()
-        self.batch_size = queries_per_batch(known.relation_count if of_relations else known.entity_count)
-        answers = known.relations if of_relations else known.answers
+        count = known[0].relation_count if of_relations else known[0].entity_count
+        self.batch_size = queries_per_batch(count if among is None else len(among))
+        answers = [graph.relations if of_relations else graph.answers for graph in known]
+
+        listed = None if among is None else KeySet.of(key_arrays(among.astype(np.int64)))
 
         @tf.function(input_signature=[IDS, IDS, IDS], autograph=False)
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
             first, row = first_occurrences(key(entity, relation))  # A repeated query is scored once.
             query = tf.gather(entity, first), tf.gather(relation, first)
-            return filtered_ranks(score_all(*query), row, answer, answers.cells(*query))
+            cells = tf.concat([part.cells(*query) for part in answers], 0)
+            if listed:
+                with on_host():
+                    (found, columns), (_, answer) = (
+                        listed.find(tf.cast(ids, tf.int64)) for ids in (cells[:, 1], answer)
+                    )
+                cells = tf.stack([tf.gather(cells[:, 0], found), columns], axis=1)
+            return filtered_ranks(score_all(*query), row, answer, cells)
 
         self.rank = rank
 

@@ -3,9 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import constant, read
 from kbzoo.src.zoo.evaluation.ranks import ScoreAll
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import constant, read
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
 
 OVERLAP = 0.1  # A role suits a relation if this share of its entities are among the relation's objects.

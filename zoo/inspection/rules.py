@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.arrays import Arrays
 from kbzoo.src.zoo.queries.names import Names
-from kbzoo.src.zoo.ranking.features.associations import Associations
 from kbzoo.src.zoo.ranking.features.rules import rule_parts
-from kbzoo.src.zoo.ranking.features.source import Arrays
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 from kbzoo.src.zoo.settings import check_top
 
@@ -30,12 +29,12 @@ def rules(run: RunLike = None, *, top: int = 3, relation: str | Sequence[str] = 
     check_top(top)
     run = open_run(run)
     sources = run.pipeline.featurizer.sources
-    if not isinstance(associations := sources.get("associations"), Associations):
+    if "associations" not in sources:
         raise KbzooError(f"{run.folder} has no rules: it was fitted without facts or without graph evidence")
     found = {"path": _short(run, sources["graph"].arrays)}
     if "long_paths" in sources:
         found["long path"] = _long(sources["long_paths"].arrays)
-    found["association"] = _associations(run, associations)
+    found["association"] = _associations(run, sources["associations"].arrays)
     best = pl.concat(
         (part.with_columns(kind=pl.lit(kind)) for kind, part in found.items()), how="diagonal_relaxed"
     )
@@ -79,13 +78,13 @@ def _of_paths(
     return found.cast({"body": pl.List(pl.Int64)})
 
 
-def _associations(run: Run, source: Associations) -> pl.DataFrame:
-    arrays = source.arrays
-    head, body = (arrays["relation"][arrays[part]] for part in ("head", "body"))
-    found = _of_paths(head, body[:, None], arrays["support"], source.confidence)
+def _associations(run: Run, arrays: Arrays) -> pl.DataFrame:
+    traits = {"head": arrays["head"], "body": arrays["body"][: len(arrays["head"])]}
+    head, body = (arrays["relation"][rows] for rows in traits.values())
+    found = _of_paths(head, body[:, None], arrays["support"], arrays["weights"][:, 0])
     return found.with_columns(
         pl.col("row") % run.sizes.relations,
-        **{f"{part}_answer": arrays["answer"][arrays[part]] for part in ("head", "body")},
+        **{f"{part}_answer": arrays["answer"][rows] for part, rows in traits.items()},
     )
 
 

@@ -17,16 +17,20 @@ def load_format_1(model: KnowledgeModel, file: Path) -> None:
     # Keras numbered the tables in order: entities, relations, F's pairs if any, and then CAKE's three.
     first = 3 if any(isinstance(part, F) for part in parts) else 2
     moved: list[tuple[keras.layers.Layer, str]] = []
+    key_sets = []
     for part in parts:
         if isinstance(part, F):
-            moved += [(part.pairs, "layers/table_2"), (part.pair_keys, "layers/key_set")]
+            moved += [(part.pairs, "layers/table_2")]
+            key_sets.append(part.pair_keys)
         if isinstance(part, CAKE):
             moved += [
                 (part.mixtures, f"layers/table_{first}"),
                 (part.entity_topics, "entity_topics"),
                 (part.relation_topics, f"layers/table_{first + 2}"),
             ]
-    model.load_weights(file, objects_to_skip=[layer for layer, _ in moved])
+    model.load_weights(file, objects_to_skip=[*key_sets, *(layer for layer, _ in moved)])
     with h5py.File(file) as stored:
         for layer, place in moved:
             layer.load_own_variables(stored[f"{place}/vars"])
+        for key_set in key_sets:  # Its filter had another hash.
+            key_set.fill(stored["layers/key_set/vars/0"][:-1])

@@ -6,7 +6,8 @@ import scipy.sparse
 import tensorflow as tf
 
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import KeySet, key, spread
+from kbzoo.src.zoo.keyset import key, spread
+from kbzoo.src.zoo.models.key_layer import KeyLayer
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.models.table import Table
 
@@ -19,7 +20,7 @@ class ContextLift(keras.layers.Layer):
 
     def __init__(self, queries: int, contexts: int) -> None:
         super().__init__()
-        self.keys = KeySet(queries)
+        self.keys = KeyLayer(queries)
         self.excess = Table(queries, contexts, trainable=False)  # the lift, less 1
         self.built = True
 

@@ -78,12 +78,12 @@ class F(Scorer):
         return cls(settings.dimension, sizes.get("pairs", 0))
 
     def add_tables(self, entity_count: int, relation_count: int, scale: float) -> None:
-        from kbzoo.src.zoo.keyset import KeySet
+        from kbzoo.src.zoo.models.key_layer import KeyLayer
         from kbzoo.src.zoo.models.table import Table
 
         self.entity_count = entity_count
         self.pairs = Table(self.pair_count, self.dimension, scale)
-        self.pair_keys = KeySet(self.pair_count)
+        self.pair_keys = KeyLayer(self.pair_count)
 
     def fill_tables(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.pair_keys.fill(arrays["pair_keys"])

@@ -93,15 +93,17 @@ class KnowledgeModel(keras.Model):
         """`[B, M]` scores of the candidates `ids` (`[M]` or `[B, M]`; all entities by default)."""
         return self.scorer.score(self.query(entity, relation, training), self.candidates(ids, training))
 
-    def score_reversed(self, entity: Tensor, relation: Tensor, ids: Tensor) -> Tensor:
-        """`[B, M]` scores of each `entity` as the answer to queries that start from its `[B, M]` `ids`."""
+    def answer_scores(self, entity: Tensor, relation: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """`[B, M]` scores of each query's own `ids`, and of its entity as the answer to their opposite queries."""
+        inverse = (relation + self.relation_count) % (2 * self.relation_count)
+        candidates = self.candidates(ids)
+        asked = self.scorer.score(self.query(entity, relation), candidates)
         if self.scorer.interchangeable:
-            query = self.query(entity, relation)
-            return self.scorer.score(
-                query._replace(relation=self.scorer.invert(query.relation)), self.candidates(ids)
-            )
-        answers = repeated(entity, ids)[:, None]
-        return tf.reshape(self.score(tf.reshape(ids, [-1]), repeated(relation, ids), answers), tf.shape(ids))
+            query = self.query(entity, inverse)
+            query = query._replace(relation=self.scorer.invert(query.relation))
+            return asked, self.scorer.score(query, candidates)
+        opposite = self.score(tf.reshape(ids, [-1]), repeated(inverse, ids), repeated(entity, ids)[:, None])
+        return asked, tf.reshape(opposite, tf.shape(ids))
 
     def score_path(
         self, entity: Tensor, tokens: Tensor, backward: Tensor, ids: Tensor | None = None

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kbzoo.src.zoo.keyset import read
+from kbzoo.src.zoo.arrays import read
 from kbzoo.src.zoo.models.scorer import Tensor, serializable
 
 WORTH_COMPILING = 200_000  # floats in a gradient of fixed shape

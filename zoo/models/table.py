@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import aligned, tensor, view
 from kbzoo.src.zoo.models.scorer import Tensor, serializable
 
 
@@ -30,6 +31,13 @@ class Table(keras.layers.Layer):
         vectors = self.vectors.numpy()
         vectors[rows[rows >= 0]] = earlier.vectors.numpy()[rows >= 0]
         self.vectors.assign(vectors)
+
+    def save_own_variables(self, store: Any) -> None:
+        """Keras's own would hold two more copies of the table, as would its loading."""
+        store["0"] = view(self.all())
+
+    def load_own_variables(self, store: Any) -> None:
+        self.vectors.assign(tensor(aligned(np.asarray(store["0"]))))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rows": self.rows, "width": self.width, "scale": self.scale}

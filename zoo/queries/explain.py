@@ -53,12 +53,12 @@ def sentences_about(run: Run, facts: np.ndarray, path: str | None = None) -> pl.
 
 
 def _graph_paths(run: Run, facts: np.ndarray) -> pl.DataFrame:
-    entities, relations = (
-        tf.constant(table["name"].to_list()) for table in (run.all_entities, run.relations)
-    )
-    reasons = run.pipeline.featurizer.explain(
-        Facts(*tf.unstack(facts.astype(np.int32), axis=1)), entities, relations, PATHS
-    )
+    def name(entities: tf.Tensor) -> tf.Tensor:
+        names = run.all_entities["name"].gather(entities.numpy().ravel())
+        return tf.constant(names.to_list(), tf.string, entities.shape)
+
+    asked, relations = Facts(*tf.unstack(facts.astype(np.int32), axis=1)), run.relations["name"].to_list()
+    reasons = run.pipeline.featurizer.explain(asked, name, tf.constant(relations), PATHS)
     if reasons is None:
         return _analogies(run, facts)
     columns = {name: column.numpy() for name, column in reasons._asdict().items()}

@@ -87,7 +87,8 @@ def known_answers(
     query = one_query(run, subject, relation, object)
     (slot,), (triple,) = query.slot, query.triples
     others = np.arange(3) != slot
-    given = run.given.facts
+    first = int(others.argmax())
+    given = run.given.facts[run.given.facts[:, first] == triple[first]]
     return (
         query.names[slot]
         .table[given[(given[:, others] == triple[others]).all(axis=1), slot]]

@@ -7,6 +7,7 @@ import tensorflow as tf
 from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Facts, as_array, as_frame
 from kbzoo.src.zoo.ranking.featurizer import Featurizer
+from kbzoo.src.zoo.ranking.search import SEARCHED_FROM
 
 WORK = 6e11  # multiplications that the queries may cost together
 SELECTION = 256  # Storing a score and picking the best costs as much as this many multiplications.
@@ -38,18 +39,16 @@ def candidates(
     entities = np.arange(model.entity_count) if entities is None else entities[entities < model.entity_count]
     relations = np.arange(graph.relation_count) if relations is None else relations
 
-    affordable = WORK / (model.entity_count * (model.scorer.dimension + SELECTION))
-    queries = featurizer.domains.open_queries(
-        entities, graph.directed(relations), int(np.clip(affordable, *QUERIES))
+    affordable = WORK / (min(model.entity_count, SEARCHED_FROM) * (model.scorer.dimension + SELECTION))
+    limit, asked = (
+        int(np.clip(affordable, *QUERIES)),
+        int(max(effort * min(affordable, QUERIES[1]), QUERIES[0])),
     )
-    if effort < 1:
-        sampled = int(max(effort * min(affordable, QUERIES[1]), QUERIES[0]))
-        queries = np.random.default_rng(0).permutation(queries)[:sampled]
+    queries = featurizer.domains.open_queries(entities, graph.directed(relations), limit, asked)
     depth = max(count // max(len(queries), 1), 2)
 
     def answers(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
-        scores = featurizer.embedding_scores(entity, relation)
-        ids, listed, _ = featurizer.shortlist(scores, entity, relation, depth)
+        ids, listed = featurizer.shortlist(entity, relation, depth)
         return tf.boolean_mask(
             tf.stack(
                 graph.as_facts(entity[:, None], tf.broadcast_to(relation[:, None], tf.shape(ids)), ids), -1

@@ -1,5 +1,6 @@
 """What the reranker learns from: candidates described by a graph and embeddings that lack some facts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from kbzoo.src.zoo.ranking.candidates import candidates
 from kbzoo.src.zoo.ranking.features.floors import statement_coverage
 from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, Featurizer
 from kbzoo.src.zoo.ranking.reranker import Examples, pair_hash
+from kbzoo.src.zoo.ranking.search import SEARCHED_FROM
 
 CANDIDATES_PER_FACT = 40
 MAX_CANDIDATES, MIN_WITH_READER = 60_000, 5000
@@ -36,34 +38,39 @@ class Proposals(NamedTuple):
 
 
 def most_facts(entity_count: int, effort: float) -> int:
-    """How many hidden facts are asked about. Each costs two rankings of all entities."""
-    return int(max(effort * min(3e9 / entity_count, 12_000), 1000))
+    """How many hidden facts are asked about. Each costs two shortlists."""
+    return int(max(effort * min(1e9 / min(entity_count, SEARCHED_FROM), 12_000), 1000))
 
 
-def shortlists(featurizer: Featurizer, hidden: Graph, effort: float) -> Shortlists:
-    """Each hidden fact, asked from both ends."""
+def shortlists(
+    featurizer: Featurizer, hidden: Graph, effort: float, deadline: float = math.inf
+) -> Shortlists:
+    """Each hidden fact, asked from both ends in turn, until the `deadline`."""
     entity_count = featurizer.model.entity_count
     asked = hidden.with_facts(hidden.facts[: most_facts(entity_count, effort)])
 
     def describe(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        scores = featurizer.embedding_scores(entity, relation)
-        ids, listed, _ = featurizer.shortlist(scores, entity, relation)
-        features, facts = featurizer.answer_features(scores, entity, relation, ids)
+        ids, listed = featurizer.shortlist(entity, relation)
+        features, facts = featurizer.answer_features(entity, relation, ids)
+        as_object, as_subject = (tf.reshape(features[:, end], tf.shape(ids)) for end in (0, 1))
         rival = listed & ~tf.reshape(hidden.has(facts), tf.shape(ids))
         return (
             tf.reshape(tf.cast(features, tf.float16), [-1, ids.shape[1], features.shape[1]]),
             tf.reshape(facts.relation, tf.shape(ids)),
             tf.where(listed & (ids == answer[:, None]), 1, tf.where(rival, 0, -1)),
             tf.reshape(pair_hash(facts), tf.shape(ids)),
-            tf.gather(scores, ids, batch_dims=1),
+            tf.where(hidden.is_inverse(relation)[:, None], as_subject, as_object),
         )
 
+    queries = np.stack(np.split(asked.queries(), 2), axis=1).reshape(-1, 3)
     features, relation, label, pair, scores = in_batches(
-        describe, asked.queries(), queries_per_batch(entity_count)
+        describe, queries, queries_per_batch(entity_count), deadline
     )
     examples = Examples(features, relation, label, np.ones(len(label), bool), pair)
     found = (label > 0).any(axis=1)
-    return Shortlists(Examples(*(part[found] for part in examples)), scores[found], asked.facts, found)
+    return Shortlists(
+        Examples(*(part[found] for part in examples)), scores[found], asked.facts[: len(found) // 2], found
+    )
 
 
 def proposals(

@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import load_arrays, on_host, save_arrays
 from kbzoo.src.zoo.batching import GONE, IDS, cells_of, in_batches, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import MultiMap
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.calibrator import Calibrator
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
-from kbzoo.src.zoo.ranking.featurizer import WRONG_TYPE, Featurizer
+from kbzoo.src.zoo.ranking.featurizer import SHORTLIST, WRONG_TYPE, Featurizer
 from kbzoo.src.zoo.ranking.reranker import Reranker
+from kbzoo.src.zoo.ranking.search import Search
 from kbzoo.src.zoo.ranking.trees import Trees
 
 NO_PROBABILITY = -1.0
@@ -46,6 +48,7 @@ class Pipeline:
         held_out: the user's validation and test facts. They change no rank, but a query that one of them answers
             is less likely to lack an answer. Whatever measures on them must therefore use `blind`.
         false: the facts that the user rejected or gave as false, which are never proposed.
+        depth: how many answers a shortlist has.
     """
 
     featurizer: Featurizer
@@ -54,6 +57,7 @@ class Pipeline:
     reranks: bool
     held_out: Graph
     false: Graph
+    depth: int = SHORTLIST
 
     def __post_init__(self) -> None:
         for graph in self.never_proposed():
@@ -98,10 +102,9 @@ class Pipeline:
             scores = tf.where(allowed, scores, GONE)
         if not self.reranks:
             return scores
-        ids, listed, known = self.featurizer.shortlist(scores, entity, relation)
-        features, facts = self.featurizer.answer_features(scores, entity, relation, ids)
-        reranked = tf.reshape(self.reranker.call(features, facts.relation), tf.shape(ids))
-        reranked -= self.featurizer.held_back(ids)
+        known = self.graph.answers.cells(entity, relation)
+        ids, listed = self.featurizer.shortlist(entity, relation, self.depth, known, scores=scores)
+        reranked = self._reranked(entity, relation, ids) - self.featurizer.held_back(ids)
         reranked -= tf.reduce_min(tf.where(listed, reranked, -GONE), axis=1, keepdims=True)
         floor = tf.reduce_max(scores, axis=1, keepdims=True) + 1
         ceiling = floor[:, 0] + tf.reduce_max(tf.where(listed, reranked, 0.0), axis=1) + 1
@@ -110,16 +113,26 @@ class Pipeline:
         lifted = tf.concat([tf.reshape(tf.where(listed, floor + reranked, GONE), [-1]), trained], 0)
         return tf.tensor_scatter_nd_max(scores, tf.concat([cells_of(ids), known], 0), lifted)
 
+    def _reranked(self, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """The reranker's output for each query's `[B, C]` answers."""
+        features, facts = self.featurizer.answer_features(entity, relation, ids)
+        return tf.reshape(self.reranker.call(features, facts.relation), tf.shape(ids))
+
     def score(self, facts: Facts) -> Scored:
         """Each fact's one score and probability, whichever of its slots was asked for."""
         return self._traced_score(facts)
 
     @cached_property
     def _traced_score(self) -> Callable[[Facts], Scored]:
-        return traced_once(self._score, [Facts(IDS, IDS, IDS)])
+        return traced_once(lambda facts: self._scored(facts, self._sliced(facts)), [Facts(IDS, IDS, IDS)])
 
-    def _score(self, facts: Facts) -> Scored:
-        score = self._sliced(facts)
+    @cached_property
+    def _scored(self) -> Callable[[Facts, tf.Tensor], Scored]:
+        return traced_once(self._calibrated, [Facts(IDS, IDS, IDS), tf.TensorSpec([None])])
+
+    @on_host()
+    def _calibrated(self, facts: Facts, score: tf.Tensor) -> Scored:
+        """From the reranker's output."""
         if self.calibrator:
             score = self.calibrator(score)
             for source in self.featurizer.sources.values():
@@ -166,12 +179,31 @@ class Pipeline:
         keep_known: bool = False,
         allowed: tf.Tensor | None = None,
     ) -> Answers:
-        """The best entities for queries, among those `allowed` by a mask over all entities, or else by type."""
-        excluded = [graph.answers for graph in self.never_proposed(keep_known)]
-        scores = _without(self.entity_scores(entity, relation, allowed), excluded, entity, relation)
-        ids = best(scores, k, WRONG_TYPE / 2 if allowed is None else GONE)
+        """The best entities for queries, among those `allowed` by a mask over all entities, or else by type.
+
+        Only `keep_known` and `allowed` make a large graph score all its entities.
+        """
+        excluded = _cells([graph.answers for graph in self.never_proposed(keep_known)], entity, relation)
+        output = None
+        if keep_known or allowed is not None:
+            scores = leave_out(self.entity_scores(entity, relation, allowed), excluded)
+            ids = best(scores, k, WRONG_TYPE / 2 if allowed is None else GONE)
+        elif self.reranks and k <= SHORTLIST:
+            listed, is_listed = self.featurizer.shortlist(entity, relation, max(k, self.depth), excluded)
+            output = self._reranked(entity, relation, listed)
+            merit, columns = tf.math.top_k(
+                tf.where(is_listed, output - self.featurizer.held_back(listed), GONE), k
+            )
+            ids = tf.where(merit > GONE, tf.gather(listed, columns, batch_dims=1), -1)
+            output = tf.reshape(tf.gather(output, columns, batch_dims=1), [-1])
+        else:
+            ids, is_listed = self.featurizer.shortlist(
+                entity, relation, k, excluded, None if self.reranks else {}
+            )
+            ids = tf.where(is_listed, ids, -1)
         answers = tf.reshape(tf.maximum(ids, 0), [-1])
-        scored = self.score(self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), answers))
+        facts = self.graph.as_facts(repeated(entity, ids), repeated(relation, ids), answers)
+        scored = self.score(facts) if output is None else self._scored(facts, output)
         found = Answers(ids, Scored(*(tf.reshape(values, tf.shape(ids)) for values in scored)))
         if keep_known or not self.reranks:
             return found
@@ -198,25 +230,26 @@ class Pipeline:
         """The best relations between pairs, among those `allowed` by a mask over all relations, or else by type."""
         scored, possible = self.relation_scores(subject, object)
         scores = tf.where(possible if allowed is None else allowed, scored.score, GONE)
-        excluded = [graph.relations for graph in self.never_proposed(keep_known)]
-        ids = best(_without(scores, excluded, subject, object), min(k, self.graph.relation_count))
+        excluded = _cells([graph.relations for graph in self.never_proposed(keep_known)], subject, object)
+        ids = best(leave_out(scores, excluded), min(k, self.graph.relation_count))
         return Answers(
             ids, Scored(*(tf.gather(values, tf.maximum(ids, 0), batch_dims=1) for values in scored))
         )
 
     def save(self, folder: Path) -> None:
         """Write all but the model and the facts, which the run stores."""
-        folder.mkdir()
+        featurizer, parts = self.featurizer, {"trees": self.reranker.trees, "search": self.featurizer.search}
+        arrays = {name: part.arrays for name, part in parts.items() if part}
+        arrays["look_ups"] = self.graph.look_ups()
+        arrays["sources"] = {name: source.arrays for name, source in featurizer.sources.items()}
+        save_arrays(folder, arrays)
         self.reranker.save_weights(folder / "reranker.weights.h5")
-        if self.reranker.trees:
-            np.savez(folder / "trees.npz", allow_pickle=False, **self.reranker.trees.arrays)
-        for name, source in self.featurizer.sources.items():
-            np.savez(folder / f"{name}.npz", allow_pickle=False, **source.arrays)
         config = {
             "sources": list(self.featurizer.sources),
             "features": list(self.reranker.feature_names),
             "mix": self.featurizer.mix,
             "reranks": self.reranks,
+            "depth": self.depth,
             "calibrator": self.calibrator and self.calibrator._asdict(),
         }
         (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
@@ -226,16 +259,16 @@ class Pipeline:
         cls, folder: Path, model: KnowledgeModel, graph: Graph, held_out: Graph, false: Graph
     ) -> Pipeline:
         config = json.loads((folder / "config.json").read_bytes())
-        sources = {
-            name: SOURCES[name](graph, dict(np.load(folder / f"{name}.npz"))) for name in config["sources"]
-        }
+        arrays = load_arrays(folder)
+        graph.restore(arrays["look_ups"])
+        sources = {name: SOURCES[name](graph, arrays["sources"][name]) for name in config["sources"]}
         reranker = Reranker(config["features"], graph.relation_count, {})
         reranker.load_weights(folder / "reranker.weights.h5")
-        if (folder / "trees.npz").exists():
-            reranker.trees = Trees(dict(np.load(folder / "trees.npz")))
+        reranker.trees = Trees(arrays["trees"]) if "trees" in arrays else None
         calibrator = config["calibrator"] and Calibrator(**config["calibrator"])
-        featurizer = Featurizer(model, graph, sources, config["mix"])
-        return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false)
+        search = Search(model, arrays["search"]) if "search" in arrays else None
+        featurizer = Featurizer(model, graph, sources, config["mix"], search)
+        return cls(featurizer, reranker, calibrator, config["reranks"], held_out, false, config["depth"])
 
 
 def best(scores: tf.Tensor, k: int, floor: float = GONE) -> tf.Tensor:
@@ -244,8 +277,5 @@ def best(scores: tf.Tensor, k: int, floor: float = GONE) -> tf.Tensor:
     return tf.where(values > floor, ids, -1)
 
 
-def _without(
-    scores: tf.Tensor, excluded: Sequence[MultiMap], first: tf.Tensor, second: tf.Tensor
-) -> tf.Tensor:
-    cells = [values.cells(first, second) for values in excluded]
-    return leave_out(scores, tf.concat(cells, 0)) if cells else scores
+def _cells(maps: Sequence[MultiMap], first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.zeros([0, 2], tf.int32), *(values.cells(first, second) for values in maps)], 0)

@@ -1,5 +1,7 @@
 """An ensemble of small MLPs that scores a fact from its features, trained with cross-validation."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-from kbzoo.src.zoo.batching import GONE, in_batches
+from kbzoo.src.zoo.batching import GONE
 from kbzoo.src.zoo.graph import Facts
 from kbzoo.src.zoo.keyset import key
 from kbzoo.src.zoo.models.scorer import Tensor
@@ -20,7 +22,8 @@ HIDDEN = 32
 BATCH_SIZE = 128  # groups of candidates
 LEARNING_RATE = 0.012
 PASSES = 20
-STEPS = (100, 1500)  # the fewest and the most
+MIN_STEPS = 100
+MAX_GROUPS = 128_000  # that all steps see together. Where that binds, more and smaller steps do better.
 WORTH_COMPILING = 200  # steps
 PRECISION = 5.0  # of the Gaussian prior on the weights, whose pull fades as the examples grow in number
 
@@ -67,10 +70,9 @@ class Reranker(keras.Model):
         self.shifts = self.add_weight((relation_count, MEMBERS * HIDDEN), "zeros", name="shifts")
         self.offsets = self.add_weight((relation_count, MEMBERS), "zeros", name="offsets")
         self.hidden = layers.Dense(MEMBERS * HIDDEN, kernel_initializer="lecun_normal")
-        self.combine = layers.EinsumDense("bmh,mh->bm", MEMBERS, kernel_initializer="zeros")
+        self.combine = self.add_weight((MEMBERS, HIDDEN), "zeros", name="combine")
         self.linear = layers.Dense(MEMBERS, kernel_initializer="zeros")
         self.hidden.build((None, width))
-        self.combine.build((None, MEMBERS, HIDDEN))
         self.linear.build((None, width))
         self.built = True
 
@@ -79,7 +81,11 @@ class Reranker(keras.Model):
         centred = ops.where(ops.isnan(features), 0.0, features - self.mean)
         scaled = centred * self.scale
         hidden = ops.relu(self.hidden.call(scaled) + tf.gather(tf.identity(self.shifts), relation))
-        learned = self.combine.call(ops.reshape(hidden, (-1, MEMBERS, HIDDEN))) + self.linear.call(scaled)
+        # One product with a block for each member is much faster than a product for each.
+        blocks = ops.reshape(
+            self.combine[..., None] * np.eye(MEMBERS, dtype=np.float32)[:, None], (-1, MEMBERS)
+        )
+        learned = ops.matmul(hidden, blocks) + self.linear.call(scaled)
         return learned + tf.gather(tf.identity(self.offsets), relation) + ops.matmul(centred, self.prior)
 
     def call(self, features: Tensor, relation: Tensor) -> Tensor:
@@ -95,21 +101,26 @@ class Reranker(keras.Model):
 
 
 def fit_reranker(
-    reranker: Reranker, examples: Examples, seed: int, effort: float = 1.0, trust: float = 1.0
+    reranker: Reranker,
+    examples: Examples,
+    seed: int,
+    effort: float = 1.0,
+    trust: float = 1.0,
+    deadline: float = math.inf,
 ) -> np.ndarray:
     """Train it, and return the `[n, C]` scores from the member that never saw each fact, or each list's answer.
 
     Args:
-        effort: the share of the most steps that it may take.
+        effort: the share of `MAX_GROUPS` that it may see.
         trust: the share of what the members add to the prior that is kept.
+        deadline: on the monotonic clock. The rate falls sooner if the steps would outlast it.
     """
     set_xla_flags()
     count, size, width = examples.features.shape
     _standardise(reranker, examples)
-    tensors = Examples(*map(tf.constant, examples))
 
-    def take(rows: tf.Tensor) -> Examples:
-        return Examples(*(tf.gather(part, rows) for part in tensors))
+    def take(rows: np.ndarray) -> Examples:
+        return Examples(*(tf.constant(part[rows]) for part in examples))
 
     def outputs(batch: Examples) -> tf.Tensor:
         flat = tf.reshape(tf.cast(batch.features, tf.float32), [-1, width])
@@ -127,31 +138,38 @@ def fit_reranker(
         penalty = sum(tf.nn.l2_loss(w) for w in reranker.trainable_weights if w.name != "bias")
         return tf.reduce_sum(tf.where(lacks_answer, 0.0, losses)) / batch_size + PRECISION / count * penalty
 
-    batch_size = int(np.clip(PASSES * count // STEPS[0], 16, BATCH_SIZE))
-    steps = int(np.clip(PASSES * count / batch_size, STEPS[0], max(effort * STEPS[1], STEPS[0])))
-    schedule = keras.optimizers.schedules.PolynomialDecay(LEARNING_RATE, steps, 0.0)
-    optimizer = keras.optimizers.Adam(schedule, beta_2=0.99)
+    seen = min(PASSES * count, effort * MAX_GROUPS)
+    batch_size = int(
+        np.clip(seen // MIN_STEPS if seen == PASSES * count else (seen / 32) ** 0.5, 16, BATCH_SIZE)
+    )
+    steps = int(max(seen / batch_size, MIN_STEPS))
+    optimizer = keras.optimizers.Adam(LEARNING_RATE, beta_2=0.99)
     optimizer.build(reranker.trainable_weights)
 
     @tf.function(autograph=False, jit_compile=steps >= WORTH_COMPILING)
-    def step(batch: Examples) -> None:
+    def step(batch: Examples, progress: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
             total = loss(batch)
         gradients = tape.gradient(total, [weight.value for weight in reranker.trainable_weights])
+        optimizer.learning_rate = LEARNING_RATE * (1 - progress)
         optimizer.apply(list(map(tf.convert_to_tensor, gradients)))
 
-    for rows in np.random.default_rng(seed).integers(0, count, (steps, batch_size)):
-        step(take(rows))
-    for weight in (reranker.combine.kernel, reranker.linear.kernel, reranker.offsets):
+    started, progress = time.monotonic(), 0.0
+    for done, rows in enumerate(np.random.default_rng(seed).integers(0, count, (steps, batch_size)), 1):
+        step(take(rows), tf.constant(progress))
+        by_clock = (time.monotonic() - started) / max(deadline - started, 1e-3)
+        if (progress := max(done / steps, min(by_clock, done / MIN_STEPS))) >= 1:
+            break
+    for weight in (reranker.combine, reranker.linear.kernel, reranker.offsets):
         weight.assign(trust * weight)
 
-    def by_unseen(rows: tf.Tensor) -> tf.Tensor:
+    def by_unseen(rows: np.ndarray) -> tf.Tensor:
         batch = take(rows)
         of_answer = tf.reduce_max(tf.where(batch.label > 0, batch.pair, 0), axis=1, keepdims=True)
         member = tf.where(batch.is_shortlist[:, None], of_answer, batch.pair) % MEMBERS
         return tf.gather(outputs(batch), member, axis=2, batch_dims=2)
 
-    return in_batches(by_unseen, np.arange(count)[:, None], 512)
+    return np.concatenate([by_unseen(rows) for rows in np.array_split(np.arange(count), count // 256 + 1)])
 
 
 def _standardise(reranker: Reranker, examples: Examples) -> None:

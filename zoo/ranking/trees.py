@@ -1,12 +1,11 @@
 """Gradient-boosted trees that give a second opinion beside the reranker's MLPs, run with stock TensorFlow ops."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.keyset import constant, read
+from kbzoo.src.zoo.arrays import Arrays, constant, on_host, read
 
 DEPTH, ROUNDS, LEARNING_RATE = 6, 80, 0.1
 MIN_POSITIVES = 300  # With fewer, the MLPs' priors are worth more than anything that trees can learn.
@@ -21,11 +20,12 @@ class Trees:
     `arrays` holds `feature` and `threshold` for each tree's inner nodes, and `value` for its leaves.
     """
 
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.count = len(arrays["value"])
         self.tables = {name: constant(values.ravel()) for name, values in arrays.items()}
 
+    @on_host()
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
         """`[B]` log-odds for `[B, F]` features."""
         count, width = tf.shape(features)[0], tf.shape(features)[1]

@@ -1,6 +1,9 @@
 """A pretrained encoder, from texts to token states."""
 
+import threading
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import batched, chain
 from typing import NamedTuple
 
 import keras
@@ -9,17 +12,20 @@ import tensorflow as tf
 from safetensors import SafetensorError
 
 from kbzoo.src.ingest.cache import Cache
+from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.reading.bert import Bert
 from kbzoo.src.zoo.reading.checkpoint import TOKENIZER, find_checkpoint
 from kbzoo.src.zoo.reading.word_pieces import WordPieces
-from kbzoo.src.zoo.runtime import float32_layers, set_xla_flags
+from kbzoo.src.zoo.runtime import float32_layers, import_tensorflow, set_xla_flags
 
 ROW_LENGTH = 128  # tokens, which is also the most that the sentence encoders were trained on
-BATCH_ROWS = 4
+CPU_ROWS, GPU_ROWS = 4, 64  # in a batch
 WORTH_COMPILING = 120  # rows
 TEXTS_AT_ONCE = 2048
+WINDOWS_IN_A_TASK = 128  # of a cluster's worker
+_LOADING = threading.Lock()  # A worker's threads share one encoder.
 
 
 class Rows(NamedTuple):
@@ -30,19 +36,32 @@ class Rows(NamedTuple):
     cells: np.ndarray  # for each piece of the windows in turn, its place in the flattened rows
 
 
+class Task(NamedTuple):
+    """What is asked of an encoder, wherever it runs."""
+
+    encoder: str
+    fingerprint: str
+    layers: tuple[int, ...]
+    is_pooled: bool
+    is_long: bool  # whether all its parts together are worth compiling for
+
+
 class TextEncoder:
     """A BERT-style model, such as MiniLM or E5.
 
     Args:
         name: a folder, or a hub model as `owner/model` or `owner/model@revision`. It needs `config.json`,
             `tokenizer.json` and `model.safetensors`. `checkpoint.default_encoder` chooses one for a text.
+        cluster: where to encode, if not in this process. Its workers must find the same encoder by that name.
 
     Raises:
         EncoderUnavailableError: the model has yet to be downloaded, and the hub is out of reach.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, cluster: Cluster | None = None) -> None:
         set_xla_flags()
+        self.cluster = cluster
+        self.batch_rows = GPU_ROWS if tf.config.get_visible_devices("GPU") else CPU_ROWS
         self.checkpoint = find_checkpoint(name)
         config = self.checkpoint.config
         try:
@@ -79,12 +98,44 @@ class TextEncoder:
             used[row] += len(tokens)
         return Rows(ids[used > 0], positions[used > 0], np.concatenate(cells))
 
-    def _encode(self, windows: Sequence[np.ndarray], layers: tuple[int, ...]) -> np.ndarray:
+    def _encode(
+        self, windows: Sequence[np.ndarray], layers: tuple[int, ...], is_long: bool = False
+    ) -> np.ndarray:
         rows = self.pack(windows)
-        ids, positions = (np.pad(x, ((0, -len(x) % BATCH_ROWS), (0, 0))) for x in (rows.ids, rows.positions))
-        batches = (slice(start, start + BATCH_ROWS) for start in range(0, len(ids), BATCH_ROWS))
-        call = self._compiled if len(ids) > WORTH_COMPILING else self._traced
+        ids, positions = (
+            np.pad(x, ((0, -len(x) % self.batch_rows), (0, 0))) for x in (rows.ids, rows.positions)
+        )
+        batches = (slice(start, start + self.batch_rows) for start in range(0, len(ids), self.batch_rows))
+        call = self._compiled if is_long or len(ids) > WORTH_COMPILING else self._traced
         return np.concatenate([call(ids[b], positions[b], layers) for b in batches])[rows.cells]
+
+    def _record(self, layers: tuple[int, ...]) -> np.dtype:
+        return np.dtype([("step", "<f4"), ("steps", "i1", len(layers) * self.width)])
+
+    def records(self, task: Task, windows: Sequence[np.ndarray]) -> list[bytes]:
+        """What the cache keeps for each window: its states in 8 bits, or their mean as a unit vector."""
+        states = self._encode(windows, task.layers, task.is_long)
+        bounds = np.cumsum([len(window) for window in windows])[:-1]
+        if task.is_pooled:
+            sums = np.stack([window.sum(axis=0) for window in np.split(states, bounds)])
+            vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
+            return [vector.tobytes() for vector in vectors.astype("<f2")]
+        rounded = np.empty(len(states), self._record(task.layers))
+        rounded["step"] = np.abs(states).max(axis=1) / 127
+        rounded["steps"] = np.rint(states / rounded["step"][:, None])
+        return [part.tobytes() for part in np.split(rounded, bounds)]
+
+    def _encoded(
+        self, windows: dict[bytes, np.ndarray], layers: tuple[int, ...], is_pooled: bool = False
+    ) -> dict[bytes, bytes]:
+        """The `records` of the windows, by their keys."""
+        listed = list(windows.values())
+        is_long = sum(map(len, listed)) > WORTH_COMPILING * self.row_length
+        task = Task(self.checkpoint.name, self.checkpoint.fingerprint, layers, is_pooled, is_long)
+        if self.cluster:
+            parts = self.cluster.map(_on_worker, task, batched(listed, WINDOWS_IN_A_TASK, strict=False))
+            return dict(zip(windows, chain.from_iterable(parts), strict=True))
+        return dict(zip(windows, self.records(task, listed), strict=True))
 
     def states(self, windows: Sequence[np.ndarray], layers: tuple[int, ...]) -> np.ndarray:
         """`[pieces, len(layers) * width]` states of the pieces of `windows` in turn, rounded to 8 bits.
@@ -95,19 +146,13 @@ class TextEncoder:
             layers: the blocks whose outputs are wanted, counted from 1. Later blocks are not run.
         """
         cache = Cache("states", f"{self.checkpoint.fingerprint} {layers}")
-        record = np.dtype([("step", "<f4"), ("steps", "i1", len(layers) * self.width)])
         keys = [window.astype("<i4").tobytes() for window in windows]
         found = cache.get(keys)
         if missing := {key: window for key, window in zip(keys, windows, strict=True) if key not in found}:
-            states = self._encode(list(missing.values()), layers)
-            rounded = np.empty(len(states), record)
-            rounded["step"] = np.abs(states).max(axis=1) / 127
-            rounded["steps"] = np.rint(states / rounded["step"][:, None])
-            parts = np.split(rounded, np.cumsum([len(window) for window in missing.values()])[:-1])
-            encoded = {key: part.tobytes() for key, part in zip(missing, parts, strict=True)}
+            encoded = self._encoded(missing, layers)
             cache.put(encoded)
             found |= encoded
-        rounded = np.frombuffer(b"".join(found[key] for key in keys), record)
+        rounded = np.frombuffer(b"".join(found[key] for key in keys), self._record(layers))
         return rounded["steps"] * rounded["step"][:, None]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -120,14 +165,26 @@ class TextEncoder:
             part = missing[start : start + TEXTS_AT_ONCE]
             pieces = self.word_pieces.split([key.decode() for key in part])
             windows = [ids[: self.window_length] for ids in np.split(pieces.ids, pieces.bounds[1:-1])]
-            states = np.split(self._encode(windows, (self.depth,)), np.cumsum([len(w) for w in windows])[:-1])
-            sums = np.stack([window.sum(axis=0) for window in states])
-            vectors = (sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)).astype("<f2")
-            encoded = {key: vector.tobytes() for key, vector in zip(part, vectors, strict=True)}
+            encoded = self._encoded(dict(zip(part, windows, strict=True)), (self.depth,), is_pooled=True)
             cache.put(encoded)
             found |= encoded
         vectors = np.frombuffer(b"".join(found[key] for key in keys), "<f2")
         return vectors.reshape(-1, self.width).astype(np.float32)
+
+
+def _on_worker(task: Task, windows: Sequence[np.ndarray]) -> list[bytes]:
+    with _LOADING:
+        encoder = _workers_encoder(task.encoder, task.fingerprint)
+    return encoder.records(task, windows)
+
+
+@lru_cache(maxsize=2)
+def _workers_encoder(name: str, fingerprint: str) -> TextEncoder:
+    import_tensorflow()
+    encoder = TextEncoder(name)
+    if encoder.checkpoint.fingerprint != fingerprint:
+        raise KbzooError(f"a worker's copy of the encoder {name} differs from this machine's")
+    return encoder
 
 
 class TunableEncoder(TextEncoder):

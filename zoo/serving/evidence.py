@@ -1,14 +1,17 @@
 """Each fact's best piece of evidence inside a graph: the one that `predict` would show first."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.zoo.arrays import constant, on_host, read
 from kbzoo.src.zoo.batching import IDS
 from kbzoo.src.zoo.extraction.statements import MENTIONS
 from kbzoo.src.zoo.graph import Facts, as_array
-from kbzoo.src.zoo.keyset import PairIndex, constant, pair_arrays, read
+from kbzoo.src.zoo.keyset import PairIndex, pair_arrays
 from kbzoo.src.zoo.queries.explain import IS_ABOUT, sentences_about
 from kbzoo.src.zoo.run import Run
 from kbzoo.src.zoo.serving.names import strings
@@ -38,12 +41,15 @@ class Evidence:
         )
         self.of = tf.function(self._of, [IDS, IDS, IDS], autograph=False)
 
+    @on_host()
     def _of(self, subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor) -> list[tf.Tensor]:
         """The text, its kind and its document. All are empty where there is none."""
         row = self.index.of_facts(self.rows, subject, relation, object)
         text, kind, document = tf.unstack(tf.gather(tf.reshape(read(self.table), [-1, 3]), row), axis=1)
         facts = Facts(subject, relation, object)
-        if reasons := self.featurizer.explain(facts, read(self.entities), read(self.relations), 1):
+        if reasons := self.featurizer.explain(
+            facts, partial(tf.gather, read(self.entities)), read(self.relations), 1
+        ):
             places = tf.range(tf.size(reasons.fact))
             first = tf.minimum(
                 tf.math.unsorted_segment_min(places, reasons.fact, tf.size(row)), tf.size(places)

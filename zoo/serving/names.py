@@ -5,7 +5,8 @@ import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.names import fold
-from kbzoo.src.zoo.keyset import constant, expand, read
+from kbzoo.src.zoo.arrays import constant, on_host, read
+from kbzoo.src.zoo.keyset import expand
 from kbzoo.src.zoo.queries.names import Names
 
 TEXTS = tf.TensorSpec([None], tf.string)
@@ -33,6 +34,7 @@ class StringIndex:
             np.append(order if rows is None else rows.to_numpy()[order], UNKNOWN).astype(np.int32)
         )
 
+    @on_host()
     def ranges(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Where each text's rows start in `values`, and how many there are."""
         keys = _fingerprints(texts)[None]
@@ -41,6 +43,7 @@ class StringIndex:
         )
         return start, end - start
 
+    @on_host()
     def rows(self, texts: tf.Tensor) -> tf.Tensor:
         """Each text's row, or `UNKNOWN` or `AMBIGUOUS`."""
         start, count = self.ranges(texts)
@@ -63,6 +66,7 @@ class Folder:
         self.rows, self.folded = constant(rows), strings(["", *folded.filter(is_changed)])
         self.fold = tf.function(self._fold, [TEXTS], autograph=False)
 
+    @on_host()
     def _fold(self, texts: tf.Tensor) -> tf.Tensor:
         splits, codes = tf.raw_ops.UnicodeDecode(
             input=tf.strings.substr(texts, 0, LONGEST), input_encoding="UTF-8"
@@ -97,6 +101,7 @@ class NameIndex:
         # It is traced once for all the signatures, which shortens the export.
         self.rows = tf.function(self._rows, [TEXTS], autograph=False)
 
+    @on_host()
     def matches(self, texts: tf.Tensor) -> tf.Tensor:
         """`[H, 2]` (which text, row) for all that have such an id, label or alias once folded."""
         which, places = expand(*self.folded.ranges(self.folder.fold(texts)))

@@ -18,7 +18,7 @@ def write_provenance(run: Run, version: Path, options: Mapping[str, Any]) -> Non
     """Write the version's entities, facts and sentences. Call it last: its manifest lists all the extra files."""
     folder = version / EXTRAS
     run.entities.select("id", "name").write_parquet(folder / "entities.parquet")
-    named_facts(run).sink_parquet(folder / "facts.parquet")
+    named_facts(run).sink_parquet(folder / "facts.parquet", compression="lz4", statistics=False)
     run.fold_ranks.write_parquet(folder / FOLD_RANKS)
     _sentences(run).sink_parquet(folder / "sentences.parquet")
     record = {"name": run.name, "run": str(run.folder), "settings": run.record["settings"], **options}

@@ -94,7 +94,7 @@ def _run(servable: Servable, signature: str, columns: dict[str, list[bytes]]) ->
 
 def _listed(values: np.ndarray) -> list[Any]:
     if values.dtype == object:
-        values = np.frompyfunc(bytes.decode, 1, 1)(values)
+        values = np.asarray(np.frompyfunc(bytes.decode, 1, 1)(values))
     return list(values.tolist())
 
 

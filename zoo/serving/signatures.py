@@ -5,9 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from kbzoo.src.ingest.path_syntax import PATH_PATTERN
+from kbzoo.src.zoo.arrays import on_host, read
 from kbzoo.src.zoo.batching import GONE, repeated
 from kbzoo.src.zoo.graph import Facts
-from kbzoo.src.zoo.keyset import read
 from kbzoo.src.zoo.path_vocabulary import graph_token_ids
 from kbzoo.src.zoo.queries.names import Names
 from kbzoo.src.zoo.ranking.pipeline import NO_PROBABILITY, Answers, Scored, best
@@ -29,12 +29,19 @@ INPUTS = {
 }
 
 
-def _first(cells: tf.Tensor, size: tf.Tensor, width: int) -> tf.Tensor:
-    """`[size, width]`: each row's first values among `cells`, padded with −1."""
-    rows = tf.RaggedTensor.from_value_rowids(cells[:, 1], cells[:, 0], size, validate=False)
-    return rows.to_tensor(-1, shape=[None, width])
+def _first(parts: list[tf.Tensor], size: tf.Tensor, width: int) -> tf.Tensor:
+    """`[size, width]`: each row's first values among the cells of each part in turn, padded with −1."""
+    found, used = tf.fill([size, width + 1], -1), tf.zeros([size], tf.int32)
+    for cells in parts:
+        row, value = tf.unstack(cells, 2, axis=1)
+        counts = tf.math.unsorted_segment_sum(tf.ones_like(row), row, size)
+        column = tf.range(tf.size(row)) + tf.gather(used - tf.cumsum(counts, exclusive=True), row)
+        found = tf.tensor_scatter_nd_update(found, tf.stack([row, tf.minimum(column, width)], axis=1), value)
+        used += counts
+    return found[:, :width]
 
 
+@on_host()
 def _named(table: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
     return tf.where(rows >= 0, tf.gather(read(table), tf.maximum(rows, 0)), "")
 
@@ -55,7 +62,8 @@ class Signatures:
     """One method for each signature. Each looks its ids up, calls the run's pipeline and names the answers."""
 
     def __init__(self, run: Run, top: int, keep_known: bool, evidence: bool) -> None:
-        self.pipeline, self.model, self.given = run.pipeline, run.model, run.given.indexed()
+        self.pipeline, self.model, self.graph = run.pipeline, run.model, run.graph
+        self.given = run.graph, run.pipeline.held_out.indexed()
         self.top = min(top, run.sizes.entities)
         self.keep_known = keep_known
         folder = Folder()
@@ -90,7 +98,7 @@ class Signatures:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Row numbers that are safe to compute with, even where an id was not found."""
         relation = tf.maximum(relation, 0)
-        return tf.maximum(entity, 0), tf.where(backward, self.given.inverse(relation), relation)
+        return tf.maximum(entity, 0), tf.where(backward, self.graph.inverse(relation), relation)
 
     def _ask_entities(self, entity_id: tf.Tensor, relation_id: tf.Tensor, backward: tf.Tensor) -> Outputs:
         entity, relation = self.entities.rows(entity_id), self.relations.rows(relation_id)
@@ -113,8 +121,8 @@ class Signatures:
             ids, score = tf.cond(tf.reduce_any(is_path), with_paths, lambda: (ids, scored.score))
             probability = tf.where(is_path[:, None], NO_PROBABILITY, scored.probability)
             scored = Scored(score, probability, scored.known)
-        known = self.given.answers.cells(tf.where(is_fact, entity, -1), relation)
-        facts = self.given.as_facts(
+        known = [part.answers.cells(tf.where(is_fact, entity, -1), relation, self.top) for part in self.given]
+        facts = self.graph.as_facts(
             repeated(entity, ids), repeated(relation, ids), tf.reshape(tf.maximum(ids, 0), [-1])
         )
         listed = self._listed(
@@ -144,7 +152,8 @@ class Signatures:
         ids: tf.Tensor | None = None,
     ) -> tf.Tensor:
         assert self.words is not None
-        tokens = graph_token_ids(tf.where(is_path, path, ""), self.words.rows)
+        with on_host():
+            tokens = graph_token_ids(tf.where(is_path, path, ""), self.words.rows)
         return self.model.score_path(entity, tokens, tf.fill(tf.shape(entity), backward), ids)
 
     def predict_relations(self, subject: tf.Tensor, object: tf.Tensor) -> Outputs:
@@ -156,13 +165,13 @@ class Signatures:
         padding = [[0, 0], [0, max(self.top - self.model.relation_count, 0)]]
         ids = tf.pad(ids, padding, constant_values=-1)
         answers = Answers(ids, Scored(*(tf.pad(values, padding) for values in scored)))
-        known = self.given.relations.cells(tf.where(valid, subject, -1), object)
+        known = [part.relations.cells(tf.where(valid, subject, -1), object, self.top) for part in self.given]
         facts = Facts(repeated(subject, ids), tf.reshape(tf.maximum(ids, 0), [-1]), repeated(object, ids))
         listed = self._listed(answers, known, valid, self.relation_ids, self.relation_names)
         return verdict | listed | self._evidence(facts, listed["ids"] != "")
 
     def _listed(
-        self, answers: Answers, known: tf.Tensor, valid: tf.Tensor, ids: tf.Variable, names: tf.Variable
+        self, answers: Answers, known: list[tf.Tensor], valid: tf.Tensor, ids: tf.Variable, names: tf.Variable
     ) -> Outputs:
         """The outputs of a list of answers. `known` holds the cells of the answers that the user gave."""
         rows = tf.ensure_shape(tf.where(valid[:, None], answers.ids, -1), [None, self.top])
@@ -220,5 +229,5 @@ class Signatures:
         return {"vector": tf.where(rows[:, None] >= 0, vectors, 0.0), **_verdict(("entity", rows))}
 
     def resolve(self, name: tf.Tensor) -> Outputs:
-        rows = _first(self.entities.matches(name), tf.size(name), self.top)
+        rows = _first([self.entities.matches(name)], tf.size(name), self.top)
         return {"ids": _named(self.entity_ids, rows), **_verdict(("name", rows[:, 0]))}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import aligned, tensor
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import stable_order
 
 
 class Queries(NamedTuple):
@@ -33,21 +33,23 @@ class QueryRows:
     """
 
     def __init__(
-        self, graph: Graph, width: int, seed: int, tokens: np.ndarray | None = None, damping: float = 0.0
+        self, graph: Graph, width: int, tokens: np.ndarray | None = None, damping: float = 0.0
     ) -> None:
-        queries = graph.queries()
-        keys = graph.query_keys(queries)
-        order = np.random.default_rng(seed).permutation(len(keys))
-        order = order[stable_order(keys[order])]
-        queries, position = queries[order], np.arange(len(keys))
-        first = np.maximum.accumulate(np.where(np.diff(keys[order], prepend=-1), position, 0))
-        starts = np.flatnonzero((position - first) % width == 0)
-        weights = np.bincount(first)[first] ** -float(damping)
-        self.weights = tf.constant((weights / weights.mean())[starts, None], tf.float32)
-        self.count, self.answer_count = len(starts), len(keys)
+        entity, relation, counts = (column.to_numpy() for column in graph.answer_counts())
+        shares = (counts + (width - 1)) // width
+        query = np.repeat(np.arange(len(counts), dtype=np.int32), shares)
+        turn = np.arange(len(query), dtype=np.int32) - (np.cumsum(shares, dtype=np.int32) - shares)[query]
+        bounds = graph.answers.arrays["starts"]
+        start = bounds[query] + turn * width
+        end = np.minimum(start + width, bounds[1:][query])
+        weights = counts.astype(np.float32) ** np.float32(-damping)
+        weights *= 2 * len(graph) / np.sum(weights * counts)
+        self.count, self.answer_count = len(query), 2 * len(graph)
         self.width, self.relation_count = width, graph.relation_count
-        self.queries = tf.constant(queries)
-        self.bounds = tf.constant(np.stack([starts, np.append(starts[1:], len(keys))], axis=1), tf.int32)
+        # A row has its entity and relation, and where its answers start and end.
+        self.rows = tensor(aligned(np.stack([entity[query], relation[query], start, end], axis=1)))
+        self.answers = tensor(graph.answers.arrays["values"])
+        self.weights = tf.constant(weights[query, None], tf.float32)
         self.tokens = None if tokens is None else tf.constant(tokens)
 
     def around(self, entities: np.ndarray, relations: np.ndarray | None, least: int) -> QueryRows:
@@ -56,17 +58,16 @@ class QueryRows:
         The sample has as many rows, or `least`, and weighs as much as all the others. In it the marked entities
         are negatives, as they are in a whole epoch.
         """
-        queries, (starts, ends) = self.queries.numpy(), self.bounds.numpy().T
-        is_marked = entities[queries[:, ::2]].any(axis=1)
+        entity, relation, starts, ends = self.rows.numpy().T
+        is_own = entities[entity] | np.logical_or.reduceat(entities[self.answers.numpy()], starts)
         if relations is not None:
-            is_marked |= relations[queries[:, 1] % self.relation_count]
-        is_own = np.logical_or.reduceat(is_marked, starts)
+            is_own |= relations[relation % self.relation_count]
         others = np.random.default_rng(0).permutation(np.flatnonzero(~is_own))
         sample = others[: max(int(is_own.sum()), least)]
         rows = np.append(np.flatnonzero(is_own), sample)
         part = copy.copy(self)
         part.count, part.answer_count = len(rows), int((ends - starts)[rows].sum())
-        part.bounds = tf.gather(self.bounds, rows)
+        part.rows = tf.gather(self.rows, rows)
         scale = np.where(is_own[rows], 1, len(others) / max(len(sample), 1))
         part.weights = tf.gather(self.weights, rows) * scale[:, None].astype(np.float32)
         return part
@@ -79,15 +80,15 @@ class QueryRows:
         row = tf.raw_ops.RandomIndexShuffle(
             index=position % self.count, seed=seeds % 2**32, max_index=np.int64(self.count - 1), rounds=8
         )
-        start, end = tf.split(tf.gather(self.bounds, row), 2, axis=1)
+        entity, relation, start, end = tf.unstack(tf.gather(self.rows, row), axis=1)
+        start, end = start[:, None], end[:, None]
         # The answers take turns to come first, since the loss over relations sees only the first.
         slots, turn = tf.range(self.width), tf.cast(position // self.count, tf.int32)[:, None]
-        queries = tf.gather(self.queries, start + (slots + turn) % (end - start))
-        entity, relation = queries[:, 0, 0], queries[:, 0, 1]
+        answers = tf.gather(self.answers, start + (slots + turn) % (end - start))
         backward = relation >= self.relation_count
         if self.tokens is not None:
             relation = tf.gather(self.tokens, relation % self.relation_count)
-        answers, present = queries[..., 2], tf.cast(slots < end - start, tf.float32)
+        present = tf.cast(slots < end - start, tf.float32)
         weights = present * tf.gather(self.weights, row)
         if against_self:
             # Most formulas rate an entity highly as its own answer, and the negatives rarely include it.

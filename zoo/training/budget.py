@@ -1,79 +1,82 @@
-"""What a fit will cost in memory, and how its time is shared out."""
+"""How a fit's `time` is shared out. The constants are seconds on the reference machine of `pace.py`."""
 
-import dataclasses
+import math
+import time
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
-import psutil
 
-from kbzoo.src.ingest.errors import KbzooError
-from kbzoo.src.zoo.models.registry import make_scorer
-from kbzoo.src.zoo.models.sum import parts_of
 from kbzoo.src.zoo.ranking.examples import most_facts
+from kbzoo.src.zoo.ranking.features.rules import SAMPLE
+from kbzoo.src.zoo.ranking.search import SEARCHED_FROM
 from kbzoo.src.zoo.reading.descriptions import texts_of
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import Fold
+from kbzoo.src.zoo.training.pace import FLOPS, Pace
 
-# The weights, Adagrad's sums, the copy that is validated, the best, the best before the fold, and two temporaries.
-COPIES = 7
-BASE = 0.6e9  # bytes for batches, compiled code and ranking
+# The most of the time that goes to each. Training gets what is left.
+READING, RERANKING, EVALUATION = 0.4, 0.22, 0.1
+LEAST_EFFORT, LEAST_TRAINING = 0.03, 0.15  # shares of the usual work, and of the time
+TOLERANCE = 0.15  # A fit that expects to overrun its time by more than this share says so.
 
 
-def check_memory(data: TrainingData, settings: Settings) -> None:
-    """Refuse a model that cannot fit, with the largest dimension that would."""
-    scorer = make_scorer(dataclasses.replace(settings, dimension=2), {})
-    paths = len(data.text.paths) if settings.text == "basic" else 0
-    rows = data.graph.entity_count + (2 * data.graph.relation_count + paths) * scorer.relation_width / 2
-    text_count = 0 if settings.text == "none" else len(data.text.graph)
-    rows += sum(part.extra_rows(len(data.graph), text_count) for part in parts_of(scorer))
-    batch = min(settings.batch_size, 2 * len(data.graph))
-    per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
-    fixed = BASE + 16 * batch * min(settings.negatives, data.graph.entity_count)
-    needed, free = fixed + per_dimension * settings.dimension, _free_memory()
-    if needed > free:
-        fitting = int((free - fixed) / per_dimension) // 2 * 2
-        advice = f"dimension {fitting} would fit" if fitting > 0 else "even the smallest would not fit"
-        raise KbzooError(
-            f"dimension {settings.dimension} needs about {needed / 1e9:.1f} GB of memory "
-            f"and {free / 1e9:.1f} GB is free: {advice}"
+class Budget(NamedTuple):
+    """The default is that of a fit without `time`."""
+
+    effort: float = 1.0  # the share of its usual work that the pipeline's fit gets
+    reading: float | None = None  # the reader's seconds on the reference machine
+    reranking: float = 0.0  # the seconds that are kept for the pipeline's fit
+    deadline: float = math.inf  # when that must end, on the monotonic clock, to leave time for the rest
+
+    def share_of_rest(self, share: float) -> float:
+        """The moment at which this share of the time until the `deadline` will have passed."""
+        return (1 - share) * time.monotonic() + share * self.deadline
+
+
+def plan(
+    data: TrainingData, settings: Settings, folds: Sequence[Fold], pace: Pace, started: float, exports: bool
+) -> Budget:
+    if not (settings.time and data.dataset):
+        return Budget()
+    facts, entities = len(data.graph), data.graph.entity_count
+    scoring = entities * (2 * settings.dimension / FLOPS * pace.products + 1.5e-9 * pace.look_ups)
+    features = 1.1e-4 * pace.look_ups * settings.evidence
+    shortlist = scoring * min(SEARCHED_FROM / entities, 1) + 1.6 * features
+
+    hidden = sum(min(len(fold.hidden), most_facts(entities, 1)) for fold in folds)
+    hidden += settings.learn_from_valid * min(len(data.valid), most_facts(entities, 1))
+    sampled = min(facts, SAMPLE) * settings.evidence * settings.graph_evidence
+    usual = 2.5 * hidden * shortlist + (min(5e-4 * hidden, 5) + 5e-6 * sampled) * pace.of_mixture(0.15)
+    effort = float(np.clip(RERANKING * settings.time / max(usual, 1e-9), LEAST_EFFORT, 1))
+
+    reranking = effort * usual + pace.serial * (1.5 + settings.evidence + 1e-6 * facts + 3e-6 * entities)
+    reranking += seconds_to_index(data, settings, pace) * settings.evidence
+    if settings.description_encoder != "none":
+        reranking += seconds_to_describe(data.dataset.table("entities"), pace)
+    reading = READING * settings.time * (settings.encoder != "none")
+
+    last = pace.serial * (0.1 + 2e-7 * facts)
+    last += pace.serial * (1.7 + settings.evidence + 2e-7 * facts + 2e-6 * entities) * exports
+    if tested := data.dataset.summary["triples"]["test"]:
+        last += pace.serial * (0.7 + 2e-7 * facts) + min(
+            2 * tested * (scoring + features), EVALUATION * settings.time
         )
+    return Budget(
+        effort, reading / pace.of_mixture(0.25) or None, reranking + reading, started + settings.time - last
+    )
 
 
-def _free_memory() -> float:
-    """The least that the machine, the container and `ulimit -v` allow."""
-    process = psutil.Process()
-    free = [psutil.virtual_memory().available]
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            free.append(int(Path(limit).read_text()) - process.memory_info().rss)
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        free.append(cap - process.memory_info().vms)
-    return float(min(free))
+def seconds_to_index(data: TrainingData, settings: Settings, pace: Pace) -> float:
+    """For the sources of evidence, with a fold hidden and then without."""
+    text = min(len(data.text.graph), 2e6) if settings.text_evidence else 0
+    sizes = len(data.graph) * settings.graph_evidence, text, data.graph.entity_count * settings.walks
+    return pace.serial * float(np.dot(sizes, (6.5e-6, 1e-5, 1.5e-6)))
 
 
-def seconds_to_describe(entities: pl.DataFrame) -> float:
-    """An estimate, from two cores, for encoding the descriptions and finding the closest."""
-    return float(texts_of(entities).str.len_chars().to_numpy().sum() * 4e-5 + len(entities) ** 2 * 5e-9)
-
-
-def effort(settings: Settings) -> float:
-    """The share of its usual work that the pipeline's fit gets. It is less in a budget of seconds."""
-    return min(max((settings.time or 30) / 30, 0.2), 1)
-
-
-def seconds_after_training(
-    data: TrainingData, settings: Settings, folds: Sequence[Fold], test_count: int
-) -> float:
-    """An estimate, from two cores, for fitting the pipeline, evaluating and exporting."""
-    entities = data.graph.entity_count
-    ranking = entities * (settings.dimension * 3.5e-12 + 1e-9)
-    hidden = sum(min(len(fold.hidden), most_facts(entities, effort(settings))) for fold in folds)
-    queries = 2 * test_count + 3 * hidden
-    if not settings.evidence:
-        return 1.2 + effort(settings) + queries * ranking
-    features = 3e-5 * min(len(data.graph), 2e6) + 2e-5 * min(len(data.text.graph), 2e6)
-    features += 3e-6 * entities * settings.walks
-    return 7 + features + queries * (ranking + entities * 2e-9 + 2.5e-4)
+def seconds_to_describe(entities: pl.DataFrame, pace: Pace) -> float:
+    """For encoding the descriptions, and finding the closest."""
+    characters = texts_of(entities).str.len_chars().to_numpy().sum()
+    return float(characters * 4e-5 + len(entities) ** 2 * 5e-9) * pace.of_mixture(0.25)

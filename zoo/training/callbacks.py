@@ -10,6 +10,7 @@ import keras
 from tqdm import tqdm
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.arrays import read
 from kbzoo.src.zoo.models.model import KnowledgeModel
 
 log = logging.getLogger("kbzoo")
@@ -104,7 +105,7 @@ class Validation(keras.callbacks.Callback):
             self.next_check = schedule.elapsed + (time.monotonic() - started) / CHECKING_SHARE
 
     def check(self) -> None:
-        weights = self.model.model.get_weights()
+        weights = [read(weight) for weight in self.model.model.weights]  # which the snapshot then shares
         self.snapshot.set_weights(weights)
         schedule = self.schedule
         mrr = schedule.agree(self.measure()) if self.measure else None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import signal
 import threading
 import time
@@ -22,6 +23,7 @@ from kbzoo.src.zoo.training.job import Job
 FOLDER = ".kbzoo-checkpoints"
 _COPIES = ("best", "before_fold")  # of the weights, which `Validation` keeps
 OVERHEAD = 0.05  # the share of the time that saving may take
+SECONDS_PER_FLOAT = 1e-8  # a guess at that time, until the first save has shown it
 
 
 def checkpoint_file(parent: Path, job: Job) -> Path:
@@ -50,6 +52,10 @@ class Checkpoint(keras.callbacks.Callback):
         self.file, self.job, self.schedule, self.validation = file, job, schedule, validation
         self.interrupted, self.next_save = False, 0.0
 
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        floats = sum(math.prod(variable.shape) for variable in _variables(self.model))
+        self.next_save = self.next_save or time.monotonic() + floats * SECONDS_PER_FLOAT / OVERHEAD
+
     def restore(self, trainer: keras.Model) -> None:
         state = _state(self.file)
         with np.load(self.file, allow_pickle=False) as arrays:
@@ -77,7 +83,7 @@ class Checkpoint(keras.callbacks.Callback):
             "first": validation.first,
             **{name: len(getattr(validation, name)) for name in _COPIES},
         }
-        arrays = {f"now{i}": variable.numpy() for i, variable in enumerate(_variables(self.model))}
+        arrays = {f"now{i}": variable.value for i, variable in enumerate(_variables(self.model))}
         for name in _COPIES:
             arrays |= {f"{name}{i}": values for i, values in enumerate(getattr(validation, name))}
         with storage.scratch(self.file.parent) as stage:

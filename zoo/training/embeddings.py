@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from kbzoo.src.zoo.models.build import build_model
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.models.optimizer import RowAdagrad
 from kbzoo.src.zoo.models.registry import prepare
+from kbzoo.src.zoo.ranking.search import SEARCHED_FROM
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
 from kbzoo.src.zoo.training.callbacks import Progress, Schedule, Validation
@@ -25,6 +27,9 @@ LAST_STRETCH = 0.75  # the share of the schedule after which the hidden fold joi
 AFRESH_FACTS = 130_000  # Embeddings for a fold get as many epochs as show them this many facts,
 AFRESH_EPOCHS = (4, 12)  # but within these bounds.
 WORTH_COMPILING = 3000  # facts. For fewer, XLA takes longer than it saves.
+RIVALS = (
+    30_000  # In a large graph, validation ranks only the answers and this many entities with the most facts.
+)
 WARM_UP = 0.25  # of the schedule: at the full rate, Adagrad's first steps would wipe out inherited weights
 
 
@@ -46,6 +51,7 @@ class EmbeddingFit:
         self.data, self.settings, self.devices, self.fold = data, settings, devices, fold
         keras.utils.set_random_seed(settings.seed)
         self.batches = batches_for(data, settings, devices.replicas)
+        self._without_fold = fold and self._batches_of(fold.visible)
         prepared = prepare(data.graph, data.text_for(settings), settings)
         self.sizes = data.sizes(settings, prepared.sizes)
 
@@ -76,11 +82,15 @@ class EmbeddingFit:
         asked = self.data.of_relations(held_out, self.settings.target)
         if not len(asked):
             return None
-        size = int(np.clip(2e7 / graph.entity_count, 200, 2000))
-        sample = graph.with_facts(np.random.default_rng(0).permutation(asked)[:size]).queries()
-        facts = np.concatenate([graph.facts, held_out])
-        relevant = np.isin(facts[:, ::2], sample[:, 0]).any(axis=1)
-        ranker = Ranker(self.result.score, graph.with_facts(facts[relevant]))
+        candidates = graph.entity_count if graph.entity_count < SEARCHED_FROM else RIVALS
+        size = np.clip(2e7 / candidates, 200, 2000) * min((self.settings.time or 100) / 100, 1) ** 0.5
+        sample = graph.with_facts(np.random.default_rng(0).permutation(asked)[: int(size)]).queries()
+        among = None
+        if graph.entity_count >= SEARCHED_FROM:
+            among = np.union1d(np.argpartition(-graph.degrees, RIVALS)[:RIVALS], sample[:, 2]).astype(
+                np.int32
+            )
+        ranker = Ranker(partial(self.result.score, ids=among), graph, graph.with_facts(held_out), among=among)
         return lambda: float(np.mean(1 / ranker(sample)))
 
     def run(
@@ -88,13 +98,13 @@ class EmbeddingFit:
     ) -> None:
         schedule, validation = self.schedule, self.validation
         own = [checkpoint] if checkpoint else []
-        if self.fold and not validation.before_fold:
+        if self.fold and self._without_fold and not validation.before_fold:
             # Without validation facts, the hidden ones show when the embeddings start to overfit.
             measure = validation.measure
             validation.measure = measure or self._measure(self.fold.visible, self.fold.hidden.facts)
             epochs = self.settings.epochs or 0
             schedule.pause = pause = round(LAST_STRETCH * epochs) / epochs if epochs > 2 else LAST_STRETCH
-            self._train(self._batches_of(self.fold.visible), [*callbacks, *own])
+            self._train(self._without_fold, [*callbacks, *own])
             if checkpoint and checkpoint.interrupted:
                 return
             if not pause <= schedule.progress < 1:
@@ -144,7 +154,7 @@ class EmbeddingFit:
 
 
 def _fact_rows(graph: Graph, settings: Settings) -> QueryRows:
-    return QueryRows(graph, settings.answers, settings.seed, None, settings.damping)
+    return QueryRows(graph, settings.answers, None, settings.damping)
 
 
 def objective_for(model: KnowledgeModel, settings: Settings, batches: Batches) -> Objective:
@@ -164,7 +174,7 @@ def batches_for(data: TrainingData, settings: Settings, replicas: int = 1) -> Ba
     if settings.text != "none" and len(data.text.graph):
         whole_paths = np.arange(len(data.text.paths), dtype=np.int32)[:, None] + 2
         tokens = whole_paths if settings.text == "basic" else data.text.tokens
-        text = QueryRows(data.text.graph, 1, settings.seed, tokens)
+        text = QueryRows(data.text.graph, 1, tokens)
     weights = (data.graph.degrees + 1.0) ** settings.negative_power
     sampler = NegativeSampler(weights, settings.negatives, settings.seed)
     return Batches(facts, text, sampler, settings.batch_size, settings.seed, replicas, settings.self_negative)

@@ -5,7 +5,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,6 +13,7 @@ from typing import Any, Unpack
 import keras
 
 from kbzoo.src.ingest import storage
+from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.run import RUNS, Run, RunLike, is_partial, open_run
@@ -21,6 +22,7 @@ from kbzoo.src.zoo.settings import Overrides, checked
 from kbzoo.src.zoo.training.checkpoint import checkpoint_file, unfinished_job
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.job import Job
+from kbzoo.src.zoo.training.pace import measure_pace
 from kbzoo.src.zoo.training.stages import Stages
 
 log = logging.getLogger("kbzoo")
@@ -36,6 +38,7 @@ def fit(
     all_facts: bool = False,
     device: str = "auto",
     strategy: str = "single",
+    scheduler: str | None = None,
     tensorboard: str | Path | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     **settings: Unpack[Overrides],
@@ -51,6 +54,7 @@ def fit(
         all_facts: also train on the validation and test facts. The run then has no metrics.
         device: auto, cpu, gpu or gpu:N.
         strategy: single, mirrored or multi-worker. Workers other than the chief exit when their part is done.
+        scheduler: the address of a Dask scheduler, to encode the text on its cluster.
         tensorboard: a folder to log the loss and the validation MRR in.
         callbacks: Keras callbacks. Each epoch's logs hold `loss` and, once measured, `val_mrr`.
         model: complex (the default), distmult, e, f, transe, transh, rotate, tucker, conve, cake, or a sum
@@ -68,7 +72,8 @@ def fit(
     out = None if out is None else Path(out)
     checksum = zlib.crc32((dataset.folder / storage.MANIFEST).read_bytes())
     earlier = None if start_from is None else str(open_run(start_from).folder)
-    job = Job(checksum, out.name if out else None, overrides, earlier, all_facts)
+    pace = [devices.agree(part) for part in measure_pace()] if "time" in overrides else []
+    job = Job(checksum, out.name if out else None, overrides, earlier, all_facts, pace)
     parent = out.parent if out else RUNS
     unfinished = unfinished_job(parent, job) if resume else None
     if resume and not unfinished:
@@ -80,9 +85,10 @@ def fit(
 
     with (
         devices.lost_workers_explained(),
+        Cluster(scheduler) if scheduler and devices.is_chief else nullcontext() as cluster,
         _staging(out, devices.is_chief) as stage,
     ):
-        stages = Stages(dataset, Path(stage), job, devices, started)
+        stages = Stages(dataset, Path(stage), job, devices, started, export, cluster)
         interrupted = stages.train(file, unfinished is not None, callbacks)
         if interrupted and out and storage.kind_of(out) and not is_partial(out):
             log.warning("Interrupted. The finished run %s stays as it was, and `fit --resume` goes on", out)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,13 @@ class Job:
     overrides: dict[str, Any]
     start_from: str | None = None
     all_facts: bool = False
+    pace: Sequence[float] = ()  # as measured at the start, so that a resumed fit chooses the same settings
 
     @property
     def key(self) -> str:
-        return f"{zlib.crc32(json.dumps(dataclasses.asdict(self), sort_keys=True).encode()):08x}"
+        return (
+            f"{zlib.crc32(json.dumps(dataclasses.asdict(self) | {'pace': ()}, sort_keys=True).encode()):08x}"
+        )
 
     def continues(self, earlier: Job) -> bool:
         """Whether all that this job specifies agrees with `earlier`; options need not be repeated."""

@@ -39,12 +39,10 @@ def with_guesses(
 
 def _by_peers(vectors: np.ndarray, graph: Graph, established: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The mean over an entity's facts of the mean vector of the established entities that have the same fact."""
-    queries = graph.queries()
-    keys = graph.query_keys(queries)
-    relevant = np.isin(keys, keys[np.isin(queries[:, 2], rows)])
-    distinct, query = np.unique(keys[relevant], return_inverse=True)
-    shape = len(distinct), graph.entity_count
-    answers = scipy.sparse.csr_array((np.ones(len(query), np.float32), (query, queries[relevant, 2])), shape)
+    starts, values = (graph.answers.arrays[name] for name in ("starts", "values"))
+    relevant = np.unique(np.searchsorted(starts, np.flatnonzero(np.isin(values, rows)), "right") - 1)
+    shape = len(starts) - 1, graph.entity_count
+    answers = scipy.sparse.csr_array((np.ones(len(values), np.float32), values, starts), shape)[relevant]
     peers = answers.multiply(established).tocsr()
     count = peers.sum(axis=1)
     own = answers[:, rows].T.multiply(count > 0).tocsr()

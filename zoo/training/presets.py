@@ -18,6 +18,7 @@ from kbzoo.src.zoo.settings import MAX_TABLE, Settings
 from kbzoo.src.zoo.training import budget
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import JOINS_LATE
+from kbzoo.src.zoo.training.pace import Pace
 
 # Used only to choose the dimension: what a float of a batch's subject rows costs, and the time to aim at.
 SECONDS_PER_FLOAT, USUAL_SECONDS = 3.5e-8, 80
@@ -32,7 +33,7 @@ ENOUGH_FOR_RULES = 1000  # facts
 ENOUGH_VALID = 1000  # facts, for the reranker to learn from
 
 
-def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Settings:
+def choose_settings(data: TrainingData, overrides: Mapping[str, Any], pace: Pace = Pace()) -> Settings:
     """The preset's values for this data, under the user's checked `overrides`."""
     if not len(data.graph):
         untrained = Settings(dimension=2, seed=overrides.get("seed", 0), time=overrides.get("time"))
@@ -47,7 +48,9 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     asked = Settings(**{**text, **overrides})
     classes = scorer_classes(asked.model)
     answers, statistics = _statistics(data, alone=len(classes) == 1)
-    chosen = _tuned(data, asked, answers, statistics) if asked.preset == "tuned" else _paper(data, asked)
+    chosen = (
+        _tuned(data, asked, answers, statistics, pace) if asked.preset == "tuned" else _paper(data, asked)
+    )
     preset = dataclasses.replace(asked, **chosen)
     for cls in classes:
         preset = dataclasses.replace(preset, **cls.defaults(preset, statistics))
@@ -57,7 +60,7 @@ def choose_settings(data: TrainingData, overrides: Mapping[str, Any]) -> Setting
     settings = dataclasses.replace(settings, encoder=_encoder(data, settings, overrides.get("encoder")))
     settings = dataclasses.replace(
         settings,
-        description_encoder=_description_encoder(data, settings, overrides),
+        description_encoder=_description_encoder(data, settings, overrides, pace),
         target=_target(data, settings.target),
     )
     if settings.kappa is not None and not (statistics.alone and "kappa" in classes[0].loss_settings):
@@ -78,7 +81,9 @@ def _encoder(data: TrainingData, settings: Settings, asked: str | None) -> str:
     return asked or default_encoder(data.documents.sentences["text"])
 
 
-def _description_encoder(data: TrainingData, settings: Settings, overrides: Mapping[str, Any]) -> str:
+def _description_encoder(
+    data: TrainingData, settings: Settings, overrides: Mapping[str, Any], pace: Pace
+) -> str:
     """The one that was asked for, or else the reader's, if enough entities have descriptions and there is time."""
     asked = overrides.get("description_encoder")
     if not (data.dataset and settings.evidence and settings.text_evidence):
@@ -87,7 +92,7 @@ def _description_encoder(data: TrainingData, settings: Settings, overrides: Mapp
         return "none"
     entities = data.dataset.table("entities")
     descriptions = entities["description"].filter(entities["description"] != "")
-    seconds = budget.seconds_to_describe(entities)
+    seconds = budget.seconds_to_describe(entities, pace)
     is_worth_it = (
         len(descriptions) >= DESCRIBED * len(entities) and seconds < (settings.time or DESCRIBING) / 2
     )
@@ -137,9 +142,15 @@ def _statistics(data: TrainingData, alone: bool) -> tuple[int, Statistics]:
     return answers, Statistics(facts, len(data.text.graph), rows, epochs, data.graph.is_sparse, alone)
 
 
-def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statistics) -> dict[str, Any]:
+def _tuned(
+    data: TrainingData, asked: Settings, answers: int, statistics: Statistics, pace: Pace
+) -> dict[str, Any]:
     facts, _, rows, epochs, sparse, _ = statistics
-    affordable = (asked.time or USUAL_SECONDS) / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
+    seconds = asked.time / pace.of_mixture(0.3) if asked.time else USUAL_SECONDS
+    affordable = seconds / (min(epochs, 20) * rows * SECONDS_PER_FLOAT * (1 + sparse))
+    least = (
+        min(seconds / (2 * rows * SECONDS_PER_FLOAT), 128) if asked.time else 128
+    )  # enough time for two epochs
     brief = bool(asked.time) and affordable < 128  # a few epochs, in which cheap steps count for most
     useful = data.graph.entity_count * (1.1 if asked.time else 0.5)
     if crowded := _is_crowded(data.graph):
@@ -152,7 +163,8 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
     n3 = 0.02 if crowded else _n3(facts, int(np.count_nonzero(data.graph.degrees)))
     return {
         "epochs": None if asked.time else epochs,
-        "dimension": int(min(max(affordable, 128), max(useful, 64), MAX_TABLE / data.graph.entity_count)),
+        **({} if _affords_evidence(data, asked, pace) else {"graph_evidence": False, "text_evidence": False}),
+        "dimension": int(min(max(affordable, least), max(useful, 64), MAX_TABLE / data.graph.entity_count)),
         # On such a graph, a fold's briefly trained embeddings are least like the final ones.
         "learn_from_valid": not sparse and facts <= JOINS_LATE and len(data.valid) >= ENOUGH_VALID,
         "walks": _walks(data.graph),
@@ -169,6 +181,14 @@ def _tuned(data: TrainingData, asked: Settings, answers: int, statistics: Statis
         "learning_rate": round(float(np.clip(6 * n3, 0.1, 0.3)), 2),
         "relation_weight": _relation_weight(asked, data.graph.relation_count, sparse, brief),
     }
+
+
+def _affords_evidence(data: TrainingData, asked: Settings, pace: Pace) -> bool:
+    """A large graph does without paths and text, if indexing them would take half of `time`."""
+    is_timed = (
+        asked.time and len(data.graph) > JOINS_LATE and asked.encoder == asked.description_encoder == "none"
+    )
+    return not is_timed or budget.seconds_to_index(data, asked, pace) < (asked.time or 0) / 2
 
 
 def _walks(graph: Graph) -> int:

@@ -11,6 +11,7 @@ import polars as pl
 
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.readers.facts import SLOTS
+from kbzoo.src.zoo.arrays import view
 from kbzoo.src.zoo.extraction.extractor import RelationExtractor, from_reader
 from kbzoo.src.zoo.extraction.path_reader import PathReader
 from kbzoo.src.zoo.graph import Graph, as_frame
@@ -20,7 +21,7 @@ from kbzoo.src.zoo.ranking.examples import Proposals, Shortlists, proposals, sho
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
 from kbzoo.src.zoo.ranking.features.source import Observations
 from kbzoo.src.zoo.ranking.featurizer import Featurizer, Mix
-from kbzoo.src.zoo.ranking.mix import choose_mix
+from kbzoo.src.zoo.ranking.mix import choose_mix, enough_depth, reciprocal_ranks
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
 from kbzoo.src.zoo.ranking.reranker import MEMBERS, Examples, Reranker, fit_reranker
 from kbzoo.src.zoo.ranking.trees import MIN_POSITIVES, fit_trees
@@ -30,7 +31,7 @@ from kbzoo.src.zoo.reading.fit import fit_reader
 from kbzoo.src.zoo.reading.matcher import fit_matcher
 from kbzoo.src.zoo.run import Run, entity_types, held_out_and_false
 from kbzoo.src.zoo.settings import Settings
-from kbzoo.src.zoo.training.budget import effort
+from kbzoo.src.zoo.training.budget import Budget
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.folds import MIN_FACTS, Fold, posing
 from kbzoo.src.zoo.training.newcomers import with_guesses
@@ -42,12 +43,18 @@ class PipelineFit:
     """Call `learn_from` for each fold, then `finish`. Without a fold, the reranker keeps to its priors."""
 
     def __init__(
-        self, dataset: Dataset, data: TrainingData, settings: Settings, model: KnowledgeModel
+        self,
+        dataset: Dataset,
+        data: TrainingData,
+        settings: Settings,
+        model: KnowledgeModel,
+        budget: Budget = Budget(),
     ) -> None:
         self.dataset, self.data, self.settings, self.model = dataset, data, settings, model
+        self.budget = budget
         keras.utils.set_random_seed(settings.seed)
         self.observations = Observations(
-            settings, dataset.table("entities"), entity_types(dataset, data.graph)
+            settings, dataset.table("entities"), entity_types(dataset, data.graph), effort=budget.effort
         )
         self.extractor = _extractor(data, settings)
         self._has_new_entities = (
@@ -82,7 +89,7 @@ class PipelineFit:
             encoder,
             false_facts=self.dataset.triples("rejected"),
             seed=self.settings.seed,
-            seconds=reading_seconds(self.settings),
+            seconds=self.budget.reading,
         )
         self._read = from_reader(read, documents.sentences)
         self.observations = replace(self.observations, mentions=documents.mentions)
@@ -108,9 +115,7 @@ class PipelineFit:
         """Treat these entities as `update` treats those that it adds."""
         self.observations = replace(self.observations, newcomers=newcomers)
         table = self.model.entity_table
-        table.set_weights(
-            [with_guesses(table.all().numpy(), graph, newcomers, self.observations.descriptions)]
-        )
+        table.set_weights([with_guesses(view(table.all()), graph, newcomers, self.observations.descriptions)])
 
     def featurizer(self, graph: Graph, resume: bool = False) -> Featurizer:
         """The features of `graph`. With `resume`, what was learned from a fold of it is kept."""
@@ -134,10 +139,19 @@ class PipelineFit:
             if self._has_new_entities:
                 featurizer.posing = posing(self.data.graph, visible, self.settings.seed)
             if self.mix is None:
-                featurizer.mix = self.mix = choose_mix(featurizer, hidden) if self.settings.evidence else {}
-            statements, work = self.observations.statements, effort(self.settings)
+                featurizer.mix = self.mix = (
+                    choose_mix(featurizer, hidden, self.budget.effort) if self.settings.evidence else {}
+                )
+            statements, work = self.observations.statements, self.budget.effort
             # With a reader, proposals teach more than shortlists do, so the fewest queries are asked.
-            self._lists.append(shortlists(featurizer, hidden.indexed(), work if self._read is None else 0))
+            self._lists.append(
+                shortlists(
+                    featurizer,
+                    hidden.indexed(),
+                    work if self._read is None else 0,
+                    self.budget.share_of_rest(0.3),
+                )
+            )
             self._proposals.append(
                 proposals(
                     featurizer, statements, hidden, self.dataset.triples("rejected"), work, self.settings.seed
@@ -157,7 +171,9 @@ class PipelineFit:
         featurizer = self.featurizer(graph, resume=bool(self._lists))
         if self.settings.learn_from_valid and self._lists and len(self.data.valid):
             valid = graph.with_facts(self.data.valid).indexed()
-            self._lists.append(shortlists(featurizer, valid, effort(self.settings)))
+            self._lists.append(
+                shortlists(featurizer, valid, self.budget.effort, self.budget.share_of_rest(0.4))
+            )
         # A KB with few facts lacks most of what its documents state, so a reranker would learn to doubt the reader.
         found = sum(int((part.examples.label > 0).sum()) for part in self._proposals)
         trust = 1.0 if self._read is None else min(found / MIN_POSITIVES, 1)
@@ -173,7 +189,9 @@ class PipelineFit:
         reranker, seed = pipeline.reranker, self.settings.seed
         groups = [part.examples for part in self._lists] + [part.examples for part in self._proposals]
         examples = Examples(*map(np.concatenate, zip(*groups, strict=True)))
-        outputs = fit_reranker(reranker, examples, seed, effort(self.settings), trust)
+        outputs = fit_reranker(
+            reranker, examples, seed, self.budget.effort, trust, self.budget.share_of_rest(0.85)
+        )
         listed = examples.is_shortlist
         reranks = self._reranking_helps(outputs[listed], examples.label[listed])
 
@@ -184,7 +202,11 @@ class PipelineFit:
                 examples.features[cells], hidden, examples.pair[cells] % MEMBERS, seed
             )
             output = (output + second) / 2
-        return replace(pipeline, reranks=reranks, calibrator=self._calibrator(pipeline, output, hidden))
+        asked = sum(len(lists.found) for lists in self._lists)
+        depth = enough_depth(outputs[listed], examples.label[listed], asked)
+        return replace(
+            pipeline, reranks=reranks, depth=depth, calibrator=self._calibrator(pipeline, output, hidden)
+        )
 
     def _calibrator(
         self, pipeline: Pipeline, output: np.ndarray, hidden: np.ndarray
@@ -211,17 +233,16 @@ class PipelineFit:
         """Compare the hidden facts' MRR in the reranker's order and in the embeddings', and keep their ranks."""
         found = np.concatenate([lists.found for lists in self._lists])
 
-        def reciprocal_ranks(scores: np.ndarray) -> np.ndarray:
-            target, values = scores[label > 0][:, None], np.zeros(len(found))
-            ahead = (label == 0) * ((scores > target) + (scores == target) / 2)
-            values[found] = 1 / (1 + ahead.sum(axis=1))
+        def of_all(scores: np.ndarray) -> np.ndarray:
+            values = np.zeros(len(found))
+            values[found] = reciprocal_ranks(scores, label)
             return values
 
         embedded = np.concatenate([lists.embedding_scores for lists in self._lists])
-        both = reciprocal_ranks(outputs), reciprocal_ranks(embedded)
+        both = of_all(outputs), of_all(embedded)
         with_it, without = (float(values.mean()) for values in both)
         used = self.settings.evidence and with_it > without
-        asked = as_frame(np.concatenate([np.tile(lists.facts, (2, 1)) for lists in self._lists]))
+        asked = as_frame(np.concatenate([np.repeat(lists.facts, 2, axis=0) for lists in self._lists]))
         ranks = asked.with_columns(reciprocal_rank=both[not used]).group_by(SLOTS, maintain_order=True).mean()
         self.fold_ranks = self.dataset.with_ids(ranks)
         if not self.settings.evidence:
@@ -255,11 +276,6 @@ def _priors_for_few_facts(graph: Graph) -> dict[str, float]:
         "domains: subject is new": new,
         "domains: object is new": new,
     }
-
-
-def reading_seconds(settings: Settings) -> float | None:
-    """The reader's share of a budget of time."""
-    return settings.time / 2 if settings.time and settings.encoder != "none" else None
 
 
 def _extractor(data: TrainingData, settings: Settings) -> RelationExtractor | None:

@@ -10,12 +10,13 @@ from typing import Any
 
 import keras
 
+from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.models.build import build_model
 from kbzoo.src.zoo.reading.checkpoint import EncoderUnavailableError
 from kbzoo.src.zoo.reading.encoder import TextEncoder
-from kbzoo.src.zoo.run import DATASET, Run, write_pipeline, write_run
+from kbzoo.src.zoo.run import DATASET, WEIGHTS, Run, write_pipeline, write_run
 from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training import budget, warm_start
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
@@ -24,8 +25,10 @@ from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
 from kbzoo.src.zoo.training.folds import JOINS_LATE, Fold, choose_folds, with_newcomers
 from kbzoo.src.zoo.training.job import Job
+from kbzoo.src.zoo.training.memory import check_memory, make_room
+from kbzoo.src.zoo.training.pace import Pace
 from kbzoo.src.zoo.training.presets import choose_settings
-from kbzoo.src.zoo.training.reranking import PipelineFit, reading_seconds
+from kbzoo.src.zoo.training.reranking import PipelineFit
 
 log = logging.getLogger("kbzoo")
 # The settings that name an encoder, and what a fit says if it must do without.
@@ -38,7 +41,16 @@ ROLES = {
 class Stages:
     """Builds a run in `folder`. Workers other than the chief take part only in training the embeddings."""
 
-    def __init__(self, source: Dataset, folder: Path, job: Job, devices: Devices, started: float) -> None:
+    def __init__(
+        self,
+        source: Dataset,
+        folder: Path,
+        job: Job,
+        devices: Devices,
+        started: float,
+        exports: bool,
+        cluster: Cluster | None,
+    ) -> None:
         self.folder, self.job, self.devices, self.started = folder, job, devices, started
         self.earlier = Run(job.start_from) if job.start_from else None
         overrides = job.overrides
@@ -46,8 +58,9 @@ class Stages:
             overrides = warm_start.inherited_settings(self.earlier, overrides)
         self.dataset = warm_start.copy_dataset(source, folder / DATASET, self.earlier, job.all_facts)
         self.data = TrainingData.of(self.dataset)
-        settings = choose_settings(self.data, overrides)
-        self.encoders = _encoders(settings, overrides)
+        pace = Pace(*job.pace)
+        settings = choose_settings(self.data, overrides, pace)
+        self.encoders = _encoders(settings, overrides, cluster)
         unavailable: dict[str, Any] = dict.fromkeys(ROLES.keys() - self.encoders.keys(), "none")
         self.settings = settings = dataclasses.replace(settings, **unavailable)
         if not (len(self.data.graph) or settings.encoder != "none"):
@@ -56,12 +69,18 @@ class Stages:
             )
         if len(self.data.valid) and not len(self.data.of_relations(self.data.valid, settings.target)):
             log.warning("No validation fact has a target relation, so nothing decides when to stop")
-        budget.check_memory(self.data, settings)
+        check_memory(self.data, settings)
         # Facts that join late are learned less well, so a fold does so only where a second training would be costly.
         # Inherited weights have already seen the facts, so it is no use to hide any from them.
         self.joins_late = bool(settings.time or len(self.data.graph) > JOINS_LATE) and not self.earlier
         folds = choose_folds(self.dataset, self.data, settings.evidence, self.joins_late)
         self.folds = [with_newcomers(fold, settings) for fold in folds]
+        self.budget = budget.plan(self.data, settings, self.folds, pace, started, exports)
+        if settings.evidence and not settings.graph_evidence and "graph_evidence" not in overrides:
+            log.warning(
+                "%g s is too little for this many facts, so the fit goes without paths and text",
+                settings.time,
+            )
         self.name = f"{source.folder.resolve().name}-{settings.model}"
         self.record: dict[str, Any] = {"name": self.name}
         log.info(
@@ -86,13 +105,12 @@ class Stages:
             warm_start.transfer(earlier, embeddings.model, self.dataset, self.data.text.words)
         schedule = embeddings.schedule
         if settings.time:
-            test_count = self.dataset.summary["triples"]["test"]
-            left = settings.time - (time.monotonic() - self.started)
-            left -= reading_seconds(settings) or 0
-            if settings.description_encoder != "none":
-                left -= budget.seconds_to_describe(self.dataset.table("entities"))
-            left -= budget.seconds_after_training(self.data, settings, self.folds, test_count)
-            schedule.seconds = max(left, settings.time / 4)
+            left = self.budget.deadline - self.budget.reranking - time.monotonic()
+            schedule.seconds = max(left, budget.LEAST_TRAINING * settings.time)
+            if (over := schedule.seconds - left) > budget.TOLERANCE * settings.time:
+                log.warning(
+                    "On this machine, fixed costs may take the fit to about %.0f s", settings.time + over
+                )
         checkpoint = Checkpoint(file, self.job, schedule, embeddings.validation)
         if resume:
             checkpoint.restore(embeddings.trainer)
@@ -112,7 +130,7 @@ class Stages:
         if partial:
             self.settings = dataclasses.replace(settings, encoder="none", description_encoder="none")
             settings = dataclasses.replace(self.settings, evidence=False)
-        fit = PipelineFit(self.dataset, self.data, settings, self.model)
+        fit = PipelineFit(self.dataset, self.data, settings, self.model, self.budget)
         if settings.encoder != "none":
             fit.read(self.encoders["encoder"])
         if settings.description_encoder != "none":
@@ -122,36 +140,49 @@ class Stages:
             unfitted = fit.finish(with_newcomers="newcomers" in self.earlier.pipeline.featurizer.sources)
             inherited = warm_start.inherited_pipeline(self.earlier, unfitted, self.dataset)
         if self.folds and not (inherited or partial):
+            self.model.save_weights(self.folder / WEIGHTS)
             fit.learn_from(self._hidden_in_turn())
+            make_room(self.data.graph)
+            self.model.load_weights(self.folder / WEIGHTS)
         self.pipeline = inherited or fit.finish()
         fold_ranks = fit.fold_ranks
         if self.earlier and inherited:
             fold_ranks = warm_start.kept_fold_ranks(self.earlier, self.dataset)
         write_pipeline(self.folder, self.pipeline, fit.extractor, fit.statements, fold_ranks)
         record = {**self.record, **fit.record, "seconds": time.monotonic() - self.started}
-        write_run(self.folder, self.model, self.data.text.words, self.settings, self.sizes, record)
+        words = (
+            self.data.text.words if fit.extractor or settings.text != "none" else self.data.text.paths.clear()
+        )
+        write_run(self.folder, self.model, words, self.settings, self.sizes, record)
 
     def _hidden_in_turn(self) -> Iterator[Fold]:
-        """Each fold, while the resulting model holds weights that never saw it."""
-        embeddings = self.embeddings
+        """Each fold, while the resulting model holds weights that never saw it.
+
+        What has served its purpose is let go at once, since a large graph needs the room for its evidence.
+        """
+        kept = self.embeddings.validation.before_fold
+        spare = self.embeddings if len(self.folds) > bool(kept) else None
         # Other workers have left by now, so a fit that was spread over devices goes on with one.
-        spare = embeddings
-        if self.devices.replicas > 1 and (len(self.folds) > 1 or not embeddings.fold):
+        if spare and self.devices.replicas > 1:
             spare = EmbeddingFit(self.data, self.settings, Devices())
-        for number, fold in enumerate(self.folds):
-            kept = embeddings.validation.before_fold if number == 0 else None
-            embeddings.result.set_weights(kept or spare.train_afresh(fold.visible))
+        del self.embeddings
+        make_room(self.data.graph)
+        while self.folds:
+            fold = self.folds.pop(0)
+            self.model.set_weights(spare.train_afresh(fold.visible) if spare and not kept else kept)
+            kept = []
             yield fold
-        embeddings.result.set_weights(embeddings.validation.best)
 
 
-def _encoders(settings: Settings, overrides: Mapping[str, Any]) -> dict[str, TextEncoder]:
+def _encoders(
+    settings: Settings, overrides: Mapping[str, Any], cluster: Cluster | None
+) -> dict[str, TextEncoder]:
     """They are loaded before training, so that a wrong name fails at once. A fit can do without the default one."""
     encoders, load = {}, functools.cache(TextEncoder)
     for role, cost in ROLES.items():
         try:
             if (name := getattr(settings, role)) != "none":
-                encoders[role] = load(name)
+                encoders[role] = load(name, cluster)
         except EncoderUnavailableError as error:
             if overrides.keys() & {role, "encoder"}:
                 raise

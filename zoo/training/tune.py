@@ -18,10 +18,11 @@ from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.settings import Settings, UntimedOverrides, checked
-from kbzoo.src.zoo.training import budget, tune_files
+from kbzoo.src.zoo.training import tune_files
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.embeddings import EmbeddingFit
+from kbzoo.src.zoo.training.memory import check_memory
 from kbzoo.src.zoo.training.presets import choose_settings
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class _Search:
         self.preset = choose_settings(data, fixed)
         if not len(data.of_relations(data.valid, self.preset.target)):
             raise KbzooError("no validation fact has a target relation, so there is nothing to tune by")
-        budget.check_memory(data, self.preset)
+        check_memory(data, self.preset)
         self.space = search_space(self.preset, fixed)
         if not self.space:
             raise KbzooError("every setting that tune searches is held fixed")
@@ -179,7 +180,7 @@ class _Search:
         epochs = self.study.user_attrs["epochs"]
         settings = choose_settings(self.data, {**self.fixed, **self._values(trial.params), "epochs": epochs})
         try:
-            budget.check_memory(self.data, settings)
+            check_memory(self.data, settings)
             embeddings = EmbeddingFit(self.data, settings, self.devices)
             referee = _Referee(trial, embeddings.validation.history, self.deadline)
             embeddings.run([referee])

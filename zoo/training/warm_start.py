@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, Dataset, write_tables
+from kbzoo.src.ingest.dataset import SCHEMAS, SPLITS, VERSION, Dataset, write_tables
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.ingest.split import mirrors
 from kbzoo.src.ingest.vocabulary import rows_in
@@ -63,6 +63,8 @@ def copy_dataset(dataset: Dataset, folder: Path, earlier: Run | None, all_facts:
     elif earlier:
         into_train = renumbered(earlier.graph.facts, earlier.dataset, dataset)
         reason = "the run it started from had trained on them"
+    if not reason and dataset.version == VERSION:
+        return dataset.copy_to(folder)
     tables: dict[str, Any] = {name: dataset.scan(name) for name in SCHEMAS}
     held_out = {split: dataset.table(split) for split in ("valid", "test")}
     moving = Graph(into_train, dataset.summary["entities"], dataset.summary["relations"])
@@ -103,7 +105,7 @@ def inherited_pipeline(earlier: Run, unfitted: Pipeline, dataset: Dataset) -> Pi
         return None
     reranker.take_from(old.reranker, rows_in(dataset.column("relations", "id"), earlier.relations["id"]))
     unfitted.featurizer.mix = old.featurizer.mix
-    return replace(unfitted, calibrator=old.calibrator, reranks=old.reranks)
+    return replace(unfitted, calibrator=old.calibrator, reranks=old.reranks, depth=old.depth)
 
 
 def transfer(earlier: Run, model: KnowledgeModel, dataset: Dataset, words: pl.Series) -> None:

@@ -10,10 +10,13 @@ import kbzoo
 from kbzoo.src.zoo.models.registry import SCORERS
 
 MODELS = [*SCORERS, "e+distmult"]
+# One of each kind is fitted in the quick tests. test_formulas.py checks every formula.
+QUICK = ("complex", "f", "transh", "cake", "e+distmult")
 CASES = [(model, "conv", "tuned") for model in MODELS]
 # The other kinds of text reach a scorer in the same way, unless it has tables of its own.
 CASES += [(model, text, "tuned") for model, text in (("complex", "none"), ("f", "none"), ("f", "basic"))]
 CASES += [("f+e+distmult", "conv", "paper"), ("cake", "none", "paper")]
+MARKED = [pytest.param(case, marks=() if case[0] in QUICK else pytest.mark.slow) for case in CASES]
 # Each relation has one object, so that even E, which ignores the subject's identity, can fit the objects.
 FACTS = [(f"s{3 * group + i}", f"r{group}", f"o{group}") for group in range(4) for i in range(3)]
 PATHS = [(s, f"[XXX]:<-nsubj>:verb{r}:<dobj>:[YYY]", o, 1) for s, r, o in FACTS]
@@ -25,7 +28,7 @@ def toy(make_dataset):
     return make_dataset(kb=FACTS, paths=PATHS)
 
 
-@pytest.fixture(scope="module", params=CASES, ids="-".join)
+@pytest.fixture(scope="module", params=MARKED, ids="-".join)
 def run(request, toy, tmp_path_factory):
     model, text, preset = request.param
     settings = {"model": model, "text": text, "preset": preset, "dimension": 16, "epochs": 80, "contexts": 3}
@@ -51,10 +54,9 @@ def test_single_batched_and_all_candidate_scores_agree(run):
     entity, relation, answer = run.graph.with_facts(facts).queries().T
     among_all = run.model.score(entity, relation).numpy()[np.arange(len(answer)), answer]
     np.testing.assert_allclose(np.diag(run.model.score(entity, relation, answer)), among_all, atol=1e-4)
-    reversed_ = run.model.score_reversed(
-        tf.constant(answer), tf.constant(relation), tf.constant(entity[:, None])
-    )
-    np.testing.assert_allclose(reversed_[:, 0], among_all, atol=1e-4)
+    asked, opposite = run.model.answer_scores(*map(tf.constant, (entity, relation, answer[:, None])))
+    np.testing.assert_allclose(asked[:, 0], among_all, atol=1e-4)
+    np.testing.assert_allclose(opposite[:, 0], np.roll(among_all, len(facts)), atol=1e-4)
     np.testing.assert_allclose(run.model(facts), among_all.reshape(2, -1).mean(axis=0), atol=1e-4)
     np.testing.assert_allclose(run.model(facts[-1:]), run.model(facts)[-1:], atol=1e-4)
 
@@ -70,9 +72,8 @@ def test_it_round_trips_through_its_config_and_a_keras_file(run, tmp_path):
             np.testing.assert_array_equal(copy.encoder(np.array([[2, 3]])), model.encoder(np.array([[2, 3]])))
 
 
-@pytest.mark.parametrize(
-    "model", [pytest.param(m, marks=() if m == "cake" else pytest.mark.slow) for m in MODELS]
-)
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_its_step_compiles_and_gives_the_same_weights(model, toy, tmp_path, monkeypatch):
     settings = {
         "model": model,

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import kbzoo
 from kbzoo.src.zoo.graph import Facts, Graph
-from kbzoo.src.zoo.keyset import Groups
+from kbzoo.src.zoo.keyset import Groups, group_arrays, stable_order
 from kbzoo.src.zoo.ranking.features.domains import Domains
 from kbzoo.src.zoo.ranking.features.edges import FAN_OUT, EdgeIndex, edge_arrays
 from kbzoo.src.zoo.ranking.features.graph_paths import GraphPaths
@@ -35,8 +35,15 @@ def domains_of(*graph):
 def test_groups_find_exactly_the_rows_with_a_key(seed):
     rng = np.random.default_rng(seed)
     keys, asked = np.sort(rng.integers(0, 50, 20 * seed)) * 10**10, rng.integers(-1, 60, 200) * 10**10
-    which, rows = Groups(keys).rows(tf.constant(asked))
+    groups = Groups(group_arrays(keys))
+    which, rows = groups.rows(*groups.keys.find(tf.constant(asked)))
     assert np.stack([which, rows], 1).tolist() == np.argwhere(asked[:, None] == keys).tolist()
+
+
+@pytest.mark.parametrize(("count", "most"), [(0, 5), (1, 1), (500, 5), (500, 2**31 - 1)])
+def test_the_stable_order_is_that_of_a_lexical_sort(count, most):
+    columns = np.random.default_rng(0).choice(np.linspace(0, most, 7).astype(np.int32), (2, count))
+    assert stable_order(*columns).tolist() == np.lexsort(columns[::-1]).tolist()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -77,7 +84,7 @@ def test_the_chance_of_a_first_answer_is_the_share_in_the_same_role_that_have_on
     facts = [(s, 0, 200) for s in range(200)] + [(s, 1, 201) for s in range(1, 200)]
     domains = domains_of(facts, 202, 2)
     assert float(domains.chance(ids(0), ids(1))[0][0]) == pytest.approx((199 + 199 / 202) / (200 + 1))
-    assert domains.open_queries(np.arange(200), np.array([0, 1]), 5).tolist() == [[0, 1]]
+    assert domains.open_queries(np.arange(200), np.array([0, 1]), 5, 5).tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -169,6 +176,7 @@ def test_other_test_facts_change_no_score(example_dataset, tmp_path):
     assert all(map(np.array_equal, one, other, strict=True))
 
 
+@pytest.mark.slow
 def test_text_none_uses_no_document_and_no_name(example_dataset, tmp_path):
     parts = {part: kbzoo.dump(example_dataset, part).rows() for part in ("train", "valid", "test")}
     one = everything_computed(corpus_with(tmp_path / "one", parts), text="none")

@@ -59,7 +59,7 @@ def test_an_association_s_confidence_is_the_share_of_the_body_s_holders_that_hav
     ((columns, values),) = source.features(asked).items()
     best = np.expm1(values[:, columns.index("best rule of the subject, by confidence")]) / 30
     assert best == pytest.approx([8 / (10 + SMOOTHING), 8 / (18 + SMOOTHING), 0])
-    assert source.explain(asked, *names, 1).text.numpy().tolist() == [
+    assert source.explain(asked, lambda ids: tf.gather(names[0], ids), names[1], 1).text.numpy().tolist() == [
         b"0 -[lives in]-> Lyon ~often goes with~ France"
     ]
 
@@ -122,6 +122,7 @@ def test_a_run_without_graph_evidence_has_no_rules(clubs_dataset, tmp_path):
         kbzoo.rules(run)
 
 
+@pytest.mark.slow
 def test_long_paths_carry_over_to_new_entities_and_into_the_export(run, make_dataset, tmp_path):
     dataset = make_dataset(kb=[*CHAINS, *chain("A")[:4], *chain("B")[:4]])
     later = kbzoo.update(dataset, start_from=run, out=tmp_path / "run", export=False)

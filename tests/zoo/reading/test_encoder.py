@@ -3,12 +3,14 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.reading import checkpoint
 from kbzoo.src.zoo.reading.checkpoint import EncoderUnavailableError, default_encoder
@@ -143,3 +145,28 @@ def test_the_default_is_multilingual_for_other_languages():
     german = ["Der Fluss, der durch die Stadt fließt, wurde nach ihrem Gründer benannt."] * 20
     assert default_encoder(pl.Series(english)) == checkpoint.ENGLISH
     assert default_encoder(pl.Series(english + german)) == checkpoint.MULTILINGUAL
+
+
+@pytest.mark.slow
+def test_a_cluster_encodes_as_this_process_does(tiny_encoder, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("kbzoo.src.zoo.reading.encoder.WINDOWS_IN_A_TASK", 2)
+    texts = ["Ada was born", "Bo died", "in Oslo", "", "never"]
+    expected = tiny_encoder.embed(texts), tiny_encoder.states(windows(tiny_encoder, *texts), LAYERS)
+    monkeypatch.setenv("KBZOO_CACHE", str(tmp_path))
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as workers,
+        Cluster(workers.scheduler_address) as cluster,
+    ):
+        far = TextEncoder(tiny_encoder.checkpoint.name, cluster)
+        far.bert = None  # so that nothing can be encoded here
+        np.testing.assert_allclose(far.embed(texts), expected[0], atol=2e-3)
+        np.testing.assert_allclose(far.states(windows(far, *texts), LAYERS), expected[1], atol=0.04)
+        far.checkpoint = replace(far.checkpoint, fingerprint="other")
+        with pytest.raises(KbzooError, match="differs from this machine's"):
+            far.embed(texts)

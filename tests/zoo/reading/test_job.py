@@ -7,6 +7,7 @@ import docx
 import numpy as np
 import polars as pl
 import pytest
+import tensorflow as tf
 from polars.testing import assert_frame_equal
 
 import kbzoo
@@ -94,6 +95,15 @@ def test_missing_facts_come_first_even_if_they_span_sentences_or_have_a_new_end(
     assert (new["new"], new["new_type"]) == ("subject", "PERSON") and new["probability"] > 0.3
 
 
+def test_a_stated_answer_reaches_the_shortlist_whatever_the_embeddings_say(run):
+    featurizer = run.pipeline.featurizer
+    person, town = (run.entities["id"].index_of(id) for id in (PEOPLE[1], "Lisbon"))
+    query = tf.constant([person]), tf.constant([run.relations["id"].index_of("died_in")])
+    scores = -tf.one_hot([town], run.sizes.entities)
+    assert featurizer.mix["reader"] > 0
+    assert town in featurizer.shortlist(*query, 5, mix={"reader": 1.0}, scores=scores).ids.numpy()
+
+
 def test_evidence_names_the_page_and_a_rejected_fact_with_a_new_end_is_left_out(found):
     sentence = row(found, "Nora Quinn", "born_in", "Oslo")["evidence"][0]
     assert (sentence["document"], sentence["page"]) == ("notes.docx", 2)
@@ -155,6 +165,7 @@ def test_extract_reads_new_documents_with_the_stored_reader(run, tmp_path):
     assert set(facts) == {("Paula Stone", "born_in", "Vienna"), ("Paula Stone", "died_in", "Madrid")}
 
 
+@pytest.mark.slow
 def test_relations_that_have_only_a_name_yield_proposals(tiny_encoder, tmp_path, caplog):
     dataset = kbzoo.ingest(write_corpus(tmp_path / "corpus", ()), out=tmp_path / "dataset", workers=1)
     with caplog.at_level(logging.WARNING), pytest.raises(kbzoo.KbzooError, match="needs an encoder"):
@@ -199,6 +210,7 @@ def test_an_update_reads_only_what_changed_and_forgets_a_removed_document(
     assert kbzoo.why(updated, subject="Nora Quinn", relation="born_in", object="Oslo")["step"][0] == "linking"
 
 
+@pytest.mark.slow
 def test_a_description_alone_places_a_new_entity(tiny_encoder, clubs, make_dataset, tmp_path):
     words = [letter * 5 for letter in "abcdefghij"]
     names = [("id", "description"), *((f"p{n}", words[n % 10]) for n in range(120))]

@@ -114,6 +114,7 @@ def test_text_without_a_pair_makes_no_statements(make_text, tiny_encoder, passag
     assert reader.read(make_text([["[Ada] was born in [Oslo]."]])).is_empty()
 
 
+@pytest.mark.slow
 def test_six_facts_teach_a_wording_that_the_names_lack(world, tiny_encoder):
     facts = [fact for fact in world.true if int(fact[0][1:]) % 5 == 1]
     _, statements = fit_reader(world.text, numbered(world.text, facts[:6]), [["P19"]], tiny_encoder)
@@ -121,6 +122,7 @@ def test_six_facts_teach_a_wording_that_the_names_lack(world, tiny_encoder):
     assert len(set(best) & set(facts)) >= 0.5 * len(facts)  # Chance would give a fifth.
 
 
+@pytest.mark.slow
 def test_fine_tuning_gives_each_head_its_own_encoder(world, tiny_encoder, monkeypatch, tmp_path):
     monkeypatch.setattr(fine_tuning, "MIN_LABELLED", 1)
     monkeypatch.setattr(plan, "MAX_TUNING_EPOCHS", 1)

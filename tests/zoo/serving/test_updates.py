@@ -91,6 +91,7 @@ def test_only_a_loss_that_is_both_sure_and_large_is_declined(
         gate.require_no_worse(tiny_run, None)
 
 
+@pytest.mark.slow
 def test_only_facts_that_the_published_model_was_not_told_are_compared(
     clubs, make_dataset, quick_fit, tmp_path, monkeypatch
 ):

@@ -173,6 +173,7 @@ def test_a_fit_suits_a_program_with_its_own_keras_habits(plain, clubs_dataset, t
     assert history.history["loss"][0] > history.history["loss"][-1] > 0
 
 
+@pytest.mark.slow
 def test_all_facts_gives_a_run_that_predicts_and_leaves_nothing_to_measure_on(example_dataset, tmp_path):
     run = kbzoo.fit(example_dataset, out=tmp_path / "run", all_facts=True, export=False, epochs=4)
     assert len(run.dataset.triples("train")) == sum(example_dataset.summary["triples"].values())
@@ -204,6 +205,7 @@ def test_a_fit_from_an_earlier_run_matches_by_name_and_holds_out_nothing_it_saw(
     assert kbzoo.evaluate(run)["mrr"] == pytest.approx(kbzoo.evaluate(plain)["mrr"], abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_fit_from_a_run_of_f_keeps_the_vectors_of_its_pairs(clubs_dataset, make_dataset, clubs, tmp_path):
     settings = QUICK | {"model": "f+cake", "contexts": "uniform", "epochs": 1}
     first = kbzoo.fit(clubs_dataset, out=tmp_path / "first", **settings)
@@ -222,6 +224,7 @@ def test_a_fact_that_moves_to_train_takes_its_mirror_along(make_dataset, tmp_pat
     assert copy.summary["triples"] == {"train": 3, "valid": 1, "test": 0}
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_the_loss_and_the_validation_figure(clubs_dataset, tmp_path):
     kbzoo.fit(clubs_dataset, out=tmp_path / "run", tensorboard=tmp_path / "logs", **QUICK | {"epochs": 2})
     logged = b"".join(file.read_bytes() for file in (tmp_path / "logs").rglob("events.*"))

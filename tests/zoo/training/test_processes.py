@@ -59,7 +59,7 @@ def finished(process, code=0):
     return errors
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_stopped_fit_resumes_to_the_weights_of_an_uninterrupted_one(
     start, clubs_dataset, uninterrupted, tmp_path, how, caplog
 ):
@@ -126,6 +126,7 @@ kbzoo.fit(sys.argv[2], out="run", export=False, strategy="mirrored", callbacks=[
 """
 
 
+@pytest.mark.slow
 def test_two_devices_stay_equal_and_match_one(start, uninterrupted, tmp_path):
     finished(start(tmp_path, program=("-c", TWO_DEVICES), CUDA_VISIBLE_DEVICES=""))
     assert kbzoo.evaluate(tmp_path / "run")["mrr"] == pytest.approx(

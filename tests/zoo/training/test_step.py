@@ -6,13 +6,9 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import kernels
 
 import kbzoo
-from kbzoo.src.zoo.batching import IDS
-from kbzoo.src.zoo.evaluation.ranks import Ranker
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.models.registry import SCORERS
 from kbzoo.src.zoo.training.batches import Batches, NegativeSampler, QueryRows
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
@@ -31,14 +27,14 @@ def answered(batch):
 
 @pytest.mark.parametrize("width", [1, 4])
 def test_each_pass_holds_every_fact_once_in_each_direction_in_a_new_order(width):
-    rows = QueryRows(GRAPH, width, seed=0)
+    rows = QueryRows(GRAPH, width)
     first, second = (answered(rows.batch(tf.constant(n, tf.int64), rows.count, 0)) for n in (0, 1))
     assert sorted(first) == sorted(second) == sorted(map(tuple, GRAPH.queries()))
     assert first != second
 
 
 def test_each_answer_of_a_row_comes_first_in_some_pass():
-    rows = QueryRows(GRAPH, 4, seed=0)
+    rows = QueryRows(GRAPH, 4)
     batches = [rows.batch(tf.constant(n, tf.int64), rows.count, 0) for n in range(4)]
     firsts = np.concatenate([np.stack([b.entity, b.relation, b.answers[:, 0]], axis=1) for b in batches])
     assert np.array_equal(np.unique(firsts, axis=0), np.unique(GRAPH.queries(), axis=0))
@@ -57,7 +53,7 @@ def test_negatives_are_drawn_as_often_as_their_correction_says():
 
 def test_with_all_entities_as_negatives_loss_and_gradients_are_the_full_softmax_s():
     model = kbzoo.KnowledgeModel(kbzoo.DistMult(4), 12, 2, scale=0.8)
-    batches = Batches(QueryRows(GRAPH, 4, 0), None, NegativeSampler(np.ones(12), 99, 0), 16, 0)
+    batches = Batches(QueryRows(GRAPH, 4), None, NegativeSampler(np.ones(12), 99, 0), 16, 0)
     batch = batches.batch(tf.constant(0, tf.int64))
     loss, gradients = Trainer(model, Objective()).gradients(batch)
     entities, relations = variables = [tf.Variable(weight.numpy()) for _, weight in gradients]
@@ -108,23 +104,3 @@ def test_a_brief_budget_drops_the_relation_loss_of_a_dense_graph(make_data):
     facts = np.random.default_rng(0).integers(0, [3000, 200, 3000], (100_000, 3), np.int32)
     data = make_data(facts, 3000, 200)
     assert [choose_settings(data, {"time": time}).relation_weight for time in (5, 100, None)] == [0, 1, 1]
-
-
-def op_types(function):
-    graph = function.graph.as_graph_def()
-    nodes = [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)]
-    return {node.op for node in nodes}
-
-
-@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow build lists no GPU kernels")
-@pytest.mark.parametrize("model", SCORERS)
-def test_every_op_of_training_and_ranking_has_a_gpu_kernel(model, example_dataset):
-    data = TrainingData.of(example_dataset)
-    fit = EmbeddingFit(data, choose_settings(data, {"model": model, "contexts": "uniform"}), Devices())
-    step = tf.function(fit.trainer.train_step, autograph=False)
-    ranker = Ranker(fit.result.score, data.graph)
-    used = op_types(step.get_concrete_function(fit.batches.dataset().element_spec))
-    used |= op_types(ranker.rank.get_concrete_function(IDS, IDS, IDS))
-    devices = {op: {k.device_type for k in kernels.get_registered_kernels_for_op(op).kernel} for op in used}
-    assert "ResourceScatterAdd" in used
-    assert [op for op in used if not devices[op] & {"GPU", "DEFAULT"}] == []

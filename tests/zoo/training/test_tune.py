@@ -126,6 +126,7 @@ def test_a_preset_that_diverges_late_has_no_mrr(clubs_dataset, scripted, tmp_pat
     assert (found.preset_mrr, found.valid_mrr) == (None, 0.5)
 
 
+@pytest.mark.slow
 def test_a_killed_trial_steers_the_search_no_more_than_one_out_of_time(clubs_dataset, scripted, tmp_path):
     def search(name, seconds, mrrs):
         scripted[:] = mrrs

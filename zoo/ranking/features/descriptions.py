@@ -1,11 +1,14 @@
 """Features of the entities' descriptions, as a pretrained encoder understands them."""
 
+from typing import override
+
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays, constant, read
 from kbzoo.src.zoo.graph import Facts, Graph
-from kbzoo.src.zoo.keyset import constant, read
-from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations
+from kbzoo.src.zoo.models.scorer import inner
+from kbzoo.src.zoo.ranking.features.source import Columns, FeatureSource, Observations
 from kbzoo.src.zoo.reading import matcher
 from kbzoo.src.zoo.reading.descriptions import centred
 
@@ -55,7 +58,10 @@ class Descriptions(FeatureSource):
             "match as the subject": match(facts.object, self.graph.inverse(facts.relation), facts.subject),
         }
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+    @override
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor | None) -> tf.Tensor:
         vector, likeness = self._asked(entity, relation)
-        cosines = tf.matmul(likeness * self._rows(self.vectors, entity), read(self.vectors), transpose_b=True)
-        return (tf.matmul(vector, read(self.answers), transpose_b=True) + cosines)[:, :-1]
+        parts = ((vector, self.answers), (likeness * self._rows(self.vectors, entity), self.vectors))
+        if ids is None:
+            return tf.add_n([inner(query, read(table)) for query, table in parts])[:, :-1]
+        return tf.add_n([inner(query, self._rows(table, ids)) for query, table in parts])

@@ -1,17 +1,21 @@
 """Features of a relation's domain and range: whether each entity is likely to lack an answer for it."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
+from typing import override
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 import tensorflow as tf
 
-from kbzoo.src.zoo.batching import IDS, in_batches
+from kbzoo.src.zoo.arrays import Arrays, constant, on_host, read
+from kbzoo.src.zoo.batching import IDS, cells_of, in_batches, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
-from kbzoo.src.zoo.keyset import constant, read
-from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
+from kbzoo.src.zoo.keyset import stable_order
+from kbzoo.src.zoo.ranking.features.source import Columns, FeatureSource, Observations, Suggestions, floats
+from kbzoo.src.zoo.ranking.search import SEARCHED_FROM
 
 ROLES = 8  # An entity's type is described by this many of the directed relations that it has answers for.
 MAX_ROLES = 1024  # Only the commonest directed relations serve as roles.
@@ -21,6 +25,7 @@ RARE = 0.002  # Smaller chances are not told apart.
 OPEN = 0.02  # A query is worth asking if it has at least this chance of one more answer.
 NEARLY_FUNCTIONAL = 0.05  # Below this chance of one more answer, no evidence makes one certain.
 MAX_HINTS = 4e6  # entities × directed relations, up to which all their chances are stored as a hint
+COMMONEST = 24  # of a relation's answers are suggested in a large graph.
 MAX_CELLS = 2e7  # entities × relations that are searched for such queries
 
 
@@ -36,17 +41,17 @@ class Domains(FeatureSource):
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
         self.tables = {name: constant(values) for name, values in arrays.items()}
+        self._traced_chance = traced_once(self._chance, [IDS, IDS, IDS])
 
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays:
         width = 2 * graph.relation_count
-        counts = graph.answer_counts().sort("entity", "count", "relation", descending=[False, True, False])
-        entity, relation, count = (column.to_numpy() for column in counts)
+        entity, relation, count = (column.to_numpy() for column in graph.answer_counts())
         queries = np.bincount(relation, minlength=width)
         facts = np.bincount(relation, count, width)
 
-        exactly = np.zeros((width, MAX_ANSWERS + 2))
-        np.add.at(exactly, (relation, np.minimum(count, MAX_ANSWERS + 1)), 1)
+        cells = relation * (MAX_ANSWERS + 2) + np.minimum(count, MAX_ANSWERS + 1)
+        exactly = np.bincount(cells, minlength=width * (MAX_ANSWERS + 2)).reshape(width, -1)
         at_least = exactly[:, ::-1].cumsum(axis=1)[:, ::-1]
         overall = 1 - (queries + 1) / (facts + 2)
         one_more = (at_least[:, 1:] + SMOOTHING * overall[:, None]) / (at_least[:, :-1] + SMOOTHING)
@@ -55,12 +60,14 @@ class Domains(FeatureSource):
         common = np.argsort(-queries, kind="stable")[:MAX_ROLES]
         role_of = np.zeros(width, np.int16)
         role_of[common] = 1 + np.arange(len(common))
-        place = counts.select(pl.int_range(pl.len()).over("entity")).to_series().to_numpy()
-        roles = np.zeros((graph.entity_count + 1, ROLES), np.int16)
-        roles[entity[place < ROLES], place[place < ROLES]] = role_of[relation[place < ROLES]]
-        has = scipy.sparse.csc_array((np.ones(len(entity)), (entity, relation)), (graph.entity_count, width))
+        # An entity's roles are those in which it has the most answers.
+        ranked = role_of[relation[stable_order(entity, count.max(initial=0) - count)]]
+        starts = np.searchsorted(entity, np.arange(graph.entity_count + 2, dtype=np.int32))
+        places = starts[:-1, None] + np.arange(ROLES)
+        roles = np.append(ranked, np.int16(0))[np.where(places < starts[1:, None], places, -1)]
+        together = graph.role_overlaps()[graph.inverse(common)].toarray()[:, graph.inverse(np.arange(width))]
         usual = queries / max(int(np.count_nonzero(graph.degrees)), 1)
-        goes_with = ((has[:, common].T @ has).toarray() + usual) / (queries[common, None] + 1)
+        goes_with = (np.minimum(together, queries[common, None]) + usual) / (queries[common, None] + 1)
 
         loops = np.bincount(graph.facts[:, 1], graph.facts[:, 0] == graph.facts[:, 2], graph.relation_count)
         forward, backward = np.split(facts / np.maximum(queries, 1), 2)
@@ -77,6 +84,8 @@ class Domains(FeatureSource):
             queries = np.stack([entity, graph.inverse(relation)], axis=1)
             chance, _ = in_batches(cls(graph.indexed(), arrays).chance, queries, 2**18)
             arrays["lacking"] = np.log(chance + RARE).reshape(width, -1)
+        if observations.settings.evidence and graph.entity_count >= SEARCHED_FROM:
+            arrays |= _commonest(graph)
         return arrays
 
     def _of_entity(self, table: str, entity: tf.Tensor) -> tf.Tensor:
@@ -87,18 +96,20 @@ class Domains(FeatureSource):
             tf.reshape(read(self.tables[table]), [-1]), row * self.tables[table].shape[1] + column
         )
 
+    @on_host()
     def chance(
         self, entity: tf.Tensor, relation: tf.Tensor, extra: tf.Tensor = 0
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """For each query, the chance that it has one more answer, and how many it has with `extra` ones."""
         count = self.graph.answers.counts(entity, relation) + extra
+        return self._traced_chance(entity, relation, count), count
+
+    def _chance(self, entity: tf.Tensor, relation: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         roles = tf.cast(self._of_entity("roles", entity), tf.int32)
         total = tf.reduce_sum(self._at("goes_with", roles, relation[:, None]), axis=1)
         role_count = tf.reduce_sum(tf.cast(roles > 0, tf.float32), axis=1)
         first = tf.where(role_count > 0, total / tf.maximum(role_count, 1.0), 0.5)
-        return tf.where(
-            count > 0, self._at("one_more", relation, tf.minimum(count, MAX_ANSWERS)), first
-        ), count
+        return tf.where(count > 0, self._at("one_more", relation, tf.minimum(count, MAX_ANSWERS)), first)
 
     def update(self, facts: Facts, others: Graph) -> tf.Tensor:
         """How the log-odds of `facts` change once the answers in `others` are counted too."""
@@ -141,9 +152,13 @@ class Domains(FeatureSource):
 
         return tf.function(beside, [IDS, IDS, IDS, IDS, tf.TensorSpec([None])], autograph=False)
 
-    def open_queries(self, entities: np.ndarray, relations: np.ndarray, limit: int) -> np.ndarray:
-        """`[limit, 2]` at most: the queries on `entities` and directed `relations` likeliest to lack an answer."""
+    def open_queries(
+        self, entities: np.ndarray, relations: np.ndarray, limit: int, wanted: int
+    ) -> np.ndarray:
+        """Up to `wanted` of the `limit` queries on `entities` and directed `relations` likeliest to lack an answer."""
         entities = np.random.default_rng(0).permutation(entities)[: int(MAX_CELLS / len(relations))]
+        if len(entities) * len(relations) > MAX_CELLS / 20:  # Then it is quicker to sample the entities.
+            entities, limit = entities[: math.ceil(len(entities) * wanted / limit)], wanted
         roles = self.arrays["roles"][entities]
         goes_with = self.arrays["goes_with"][:, relations]
         totals = sum(goes_with[column] for column in roles.T)
@@ -156,11 +171,25 @@ class Domains(FeatureSource):
         found = found.filter(pl.col("chance") >= OPEN).sort(
             -pl.col("chance") / (1 + 10 * place / limit), maintain_order=True
         )
-        return found.head(limit).select("entity", "relation").to_numpy().reshape(-1, 2)
+        best = found.head(limit).select("entity", "relation").to_numpy().reshape(-1, 2)
+        return best if wanted == limit else np.random.default_rng(0).permutation(best)[:wanted]
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | None:
+    @override
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor | None) -> tf.Tensor | None:
         """How likely each entity is to lack a fact at the answer's end."""
-        return tf.gather(read(self.tables["lacking"]), relation) if "lacking" in self.tables else None
+        if "lacking" not in self.tables:
+            return None
+        if ids is None:
+            return tf.gather(read(self.tables["lacking"]), relation)
+        return self._at("lacking", relation[:, None], ids)
+
+    @override
+    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+        """The relation's commonest answers. A large graph's embeddings take long to learn even those."""
+        if "commonest" not in self.tables:
+            return None
+        answers, counts = (tf.gather(read(self.tables[name]), relation) for name in ("commonest", "counts"))
+        return Suggestions(cells_of(answers), tf.math.log1p(tf.reshape(counts, [-1])))
 
     def features(self, facts: Facts) -> Columns:
         subject_chance, objects = self.chance(facts.subject, facts.relation)
@@ -180,3 +209,13 @@ class Domains(FeatureSource):
             "loop": is_loop,
             "loop, by the relation's share of loops": is_loop * relation[:, 3],
         }
+
+
+def _commonest(graph: Graph) -> dict[str, np.ndarray]:
+    """For each directed relation, its `commonest` answers and their `counts`, padded with zeros."""
+    roles = graph.roles().tocsr()
+    answers, counts = (np.zeros((roles.shape[0], COMMONEST), dtype) for dtype in (np.int32, np.float32))
+    for relation, (start, end) in enumerate(pairwise(roles.indptr)):
+        best = start + np.argpartition(-roles.data[start:end], min(COMMONEST, end - start) - 1)[:COMMONEST]
+        answers[relation, : len(best)], counts[relation, : len(best)] = roles.indices[best], roles.data[best]
+    return {"commonest": answers, "counts": counts}

@@ -1,11 +1,13 @@
 """Features of the paths of one or two steps between a pair, through facts, similar entities and text."""
 
 from dataclasses import dataclass
+from typing import override
 
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays, align
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Lookup
 from kbzoo.src.zoo.ranking.features.edges import Channel, EdgeIndex, edge_arrays
@@ -18,9 +20,9 @@ from kbzoo.src.zoo.ranking.features.similarity import (
     similar_in_words,
 )
 from kbzoo.src.zoo.ranking.features.source import (
-    Arrays,
     Columns,
     FeatureSource,
+    Namer,
     Observations,
     Reasons,
     Suggestions,
@@ -56,7 +58,7 @@ class GraphPaths(FeatureSource):
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         settings, memo = observations.settings, observations.memo
-        if not (settings.evidence and len(graph)):
+        if not (settings.evidence and len(graph) and (settings.graph_evidence or settings.text_evidence)):
             return None
         count = int(np.clip(MAX_LINKS / graph.entity_count, 2, NEIGHBOURS))
         similar = similar_in_facts(graph, count)
@@ -68,7 +70,11 @@ class GraphPaths(FeatureSource):
             edges = edge_arrays(graph, [(Channel.SIMILAR_FACTS, similar), *memo["text links"]])
         else:
             edges = edge_arrays(graph.with_facts(graph.facts[:0]), memo["text links"])
-        return edges | rule_arrays(graph, edges, settings.seed)
+        align(edges)
+        # A fit that is short of time keeps the rules of its fold, which has most of the facts.
+        if not (observations.resumes and observations.effort < 1):
+            memo["rules"] = rule_arrays(graph, edges, settings.seed, observations.effort)
+        return edges | memo["rules"]
 
     def confidence(self, relation: tf.Tensor, first: tf.Tensor, second: tf.Tensor | None = None) -> tf.Tensor:
         """The confidence of the rule that edges of these kinds imply the directed relation."""
@@ -122,7 +128,8 @@ class GraphPaths(FeatureSource):
             **by_fact.sum(sharing, 2 * channel + side, 10 * shared),
         }
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
+    @override
+    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
         """The entity's neighbours, and their answers to the same query."""
         edges = self.edges.leaving(entity)
         asked = tf.gather(relation, edges.owner)
@@ -134,7 +141,8 @@ class GraphPaths(FeatureSource):
         cells = tf.stack([query, tf.concat([edges.target, answer], 0)], axis=1)
         return Suggestions(cells, tf.math.log1p(1000 * tf.concat([near, tf.gather(far, edge)], 0)))
 
-    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons:
+    @override
+    def explain(self, facts: Facts, name: Namer, relations: tf.Tensor, count: int) -> Reasons:
         index, size = self.edges, tf.size(facts.subject)
         edges = index.between(facts.subject, facts.object)
         paths = index.two_steps(facts.subject, facts.object)
@@ -164,7 +172,7 @@ class GraphPaths(FeatureSource):
         likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
         arrows = tf.where(channel == Channel.FACT, fact_step(self.graph, kinds, relations), likeness)
         visited = tf.stack([tf.gather(facts.subject, fact), middle, tf.gather(facts.object, fact)], axis=1)
-        return worded(fact, tf.gather(entities, visited), arrows, strength, steps)
+        return worded(fact, name(visited), arrows, strength, steps)
 
 
 @dataclass

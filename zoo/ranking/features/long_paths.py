@@ -1,8 +1,11 @@
 """Features of the paths of up to five facts between a pair, weighted by mined rules."""
 
+from typing import override
+
 import numpy as np
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays
 from kbzoo.src.zoo.batching import cells_of
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Lookup
@@ -10,9 +13,9 @@ from kbzoo.src.zoo.ranking.features.long_rules import long_rule_arrays
 from kbzoo.src.zoo.ranking.features.routes import fact_step, strongest, worded
 from kbzoo.src.zoo.ranking.features.source import (
     ROUTE_STEPS,
-    Arrays,
     Columns,
     FeatureSource,
+    Namer,
     Observations,
     Reasons,
     Suggestions,
@@ -35,7 +38,7 @@ class LongPaths(FeatureSource):
 
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         super().__init__(graph, arrays)
-        self.walks = WalkIndex(graph, arrays)
+        self.walks = WalkIndex(graph, arrays["walks"])
         # Each rule is also read from the object's end.
         bodies = np.vstack([arrays["body"], reversed_steps(graph, arrays["body"])])
         keys = self._rule_key(graph.directed(arrays["head"]).astype(np.int64), sequence_keys(bodies))
@@ -52,7 +55,7 @@ class LongPaths(FeatureSource):
         # A fold's rules are kept. It has most of the facts, and they are the ones that the reranker knows.
         if not observations.resumes:
             memo["long rules"] = long_rule_arrays(graph, settings.walks, settings.seed)
-        return {**memo["long rules"], **walk_arrays(graph, settings.walks)}
+        return {**memo["long rules"], "walks": walk_arrays(graph, settings.walks)}
 
     def _rule_key(
         self, relation: np.ndarray | tf.Tensor, body: np.ndarray | tf.Tensor
@@ -62,7 +65,7 @@ class LongPaths(FeatureSource):
     def _strengths(self, facts: Facts, paths: Paths) -> tf.Tensor:
         """`[H, 2]`: as a way to find the object, and as a way to find the subject."""
         relation = tf.cast(tf.gather(facts.relation, paths.pair), tf.int64)
-        body = self.walks.joined(paths.first, paths.second, "key back")
+        body = self.walks.joined(paths.first, paths.second, "key_back")
         return self.rules(self._rule_key(relation, body)) * self.walks.chances(paths)
 
     def features(self, facts: Facts) -> Columns:
@@ -85,7 +88,8 @@ class LongPaths(FeatureSource):
             ),
         }
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
+    @override
+    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
         """Where the entity's cheapest paths lead, if a rule has their relations."""
         walks = self.walks
         first, second = walks.onward(entity)
@@ -96,7 +100,8 @@ class LongPaths(FeatureSource):
         cells = tf.gather(cells_of(walks.get("end", second)), found)
         return Suggestions(cells, tf.math.log(1e4 * tf.gather(strength, found) + 1))
 
-    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons:
+    @override
+    def explain(self, facts: Facts, name: Namer, relations: tf.Tensor, count: int) -> Reasons:
         """Each fact's strongest path of three steps or more."""
         walks = self.walks
         paths = walks.between(facts.subject, facts.object)
@@ -116,7 +121,7 @@ class LongPaths(FeatureSource):
         visited, kinds = _packed(visited, ROUTE_STEPS + 1), _packed(kinds, ROUTE_STEPS)
         return worded(
             paths.pair,
-            tf.gather(entities, visited),
+            name(visited),
             fact_step(self.graph, kinds, relations),
             tf.gather(strength, rows),
             walks.steps(paths),

@@ -1,22 +1,19 @@
 """Features of what the reader found in the passages about a fact, and about its rivals."""
 
+from typing import override
+
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.text.stance import DENIES, HEDGES, STATES
+from kbzoo.src.zoo.arrays import Arrays, constant, read
 from kbzoo.src.zoo.extraction.statements import STATED
 from kbzoo.src.zoo.graph import Facts, Graph, as_array, as_frame
-from kbzoo.src.zoo.keyset import Groups, PairIndex, constant, key, pair_arrays, read
+from kbzoo.src.zoo.keyset import Groups, PairIndex, group_arrays, key, pair_arrays
 from kbzoo.src.zoo.ranking.features.floors import entity_floors, passage_floors
-from kbzoo.src.zoo.ranking.features.source import (
-    Arrays,
-    Columns,
-    FeatureSource,
-    Observations,
-    Suggestions,
-)
+from kbzoo.src.zoo.ranking.features.source import Columns, FeatureSource, Observations, Suggestions
 from kbzoo.src.zoo.reading.instances import FLOOR
 
 SUGGESTED = 32  # answers to one query
@@ -60,7 +57,7 @@ class Reading(FeatureSource):
         self.of_fact = constant(arrays["of_fact"])
         self.floors = constant(arrays["floors"])
         self.ones = constant(np.ones(len(arrays["pair_keys"]), np.float32))
-        self.queries = Groups(arrays["query_keys"])
+        self.queries = Groups(arrays["queries"])
         self.answers, self.strengths = constant(arrays["answers"]), constant(arrays["strengths"])
 
     @classmethod
@@ -74,13 +71,14 @@ class Reading(FeatureSource):
         facts = _with_label_fit(facts, graph, observations.mentions).sort(*_PAIR, "relation")
         answers = as_frame(graph.with_facts(as_array(facts)).queries())
         answers = answers.with_columns(strength=np.tile(facts["stated"], 2))
+        answers = answers.filter(pl.col("object") < graph.entity_count)
         answers = answers.sort("subject", "relation", -pl.col("strength"), "object")
         floors = entity_floors(facts, graph), passage_floors(facts, statements, graph)
         return {
             **pair_arrays(facts.select(_PAIR).unique(maintain_order=True), facts),
             "of_fact": facts.select(_OF_FACT).cast(pl.Float32).to_numpy().reshape(-1, len(_OF_FACT)),
             "floors": np.stack(floors, axis=1, dtype=np.float32),
-            "query_keys": key(answers["subject"].to_numpy(), answers["relation"].to_numpy()),
+            "queries": group_arrays(key(answers["subject"].to_numpy(), answers["relation"].to_numpy())),
             "answers": answers["object"].to_numpy(),
             "strengths": answers["strength"].cast(pl.Float32).to_numpy(),
         }
@@ -91,12 +89,14 @@ class Reading(FeatureSource):
             "anything stated": self.pairs.of_pairs(self.ones, facts.subject, facts.object),
         }
 
+    @override
     def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor:
         by_entity, by_passage = tf.unstack(self.pairs.of_facts(self.floors, *facts), 2, axis=1)
         return tf.maximum(by_entity, tf.minimum(by_passage / completeness, SUREST))
 
+    @override
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
-        query, rows = self.queries.rows(key(entity, relation), SUGGESTED)
+        query, rows = self.queries.rows(*self.queries.keys.find(key(entity, relation)), SUGGESTED)
         cells = tf.stack([query, tf.gather(read(self.answers), rows)], axis=1)
         return Suggestions(cells, 3 + tf.gather(read(self.strengths), rows))
 

@@ -6,12 +6,13 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays
 from kbzoo.src.zoo.batching import in_batches
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.ranking.features.edges import EdgeIndex, edge_sources
-from kbzoo.src.zoo.ranking.features.source import Arrays
+from kbzoo.src.zoo.ranking.features.edges import EdgeIndex
 
 SAMPLE = 400_000  # The paths of this many facts are followed, and their counts are scaled up.
+ENTITIES_AT_ONCE = 50_000
 SMOOTHING = 5.0  # Each rule is charged with this many failures, which shrinks rare ones towards zero.
 
 
@@ -28,7 +29,7 @@ def rule_parts(keys: np.ndarray, kind_count: int) -> tuple[np.ndarray, np.ndarra
     return rest // kind_count, rest % kind_count, second
 
 
-def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]:
+def rule_arrays(graph: Graph, edges: Arrays, seed: int, effort: float = 1.0) -> dict[str, np.ndarray]:
     """Sorted `rule_keys`, and the number (support) and share (confidence) of each rule's paths that a fact closes."""
     index = EdgeIndex(edges)
     kinds = index.kind_count
@@ -48,20 +49,27 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int) -> dict[str, np.ndarray]
         weights = tf.concat([direct.weight, paths.weight], 0)
         return keys, tf.math.unsorted_segment_sum(weights, which, tf.size(keys))
 
-    facts = np.random.default_rng(seed).permutation(graph.facts[graph.facts[:, 0] != graph.facts[:, 2]])
-    keys, counts = in_batches(closed, facts[:SAMPLE], 20_000)
+    size = min(int(effort * SAMPLE), len(graph))
+    facts = graph.facts[np.sort(np.random.default_rng(seed).choice(len(graph), size, replace=False))]
+    keys, counts = in_batches(closed, facts[facts[:, 0] != facts[:, 2]], 4096)
     keys, which = np.unique(keys, return_inverse=True)
-    counts = np.bincount(which, counts, len(keys)) * max(len(graph) / SAMPLE, 1)
+    counts = np.bincount(which, counts, len(keys)) * (len(graph) / size)
     relation, first, second = rule_parts(keys, kinds)
 
     # The number of paths of two kinds is each middle entity's edges of the one times its edges of the other.
-    weight = edges["weight"].astype(np.float64)
-    shape = len(edges["starts"]), kinds
-    spread = scipy.sparse.csr_array((weight, (edge_sources(edges), edges["kind"])), shape)
-    there_and_back = scipy.sparse.diags_array(np.bincount(edges["kind"], weight**2, kinds), dtype=float)
-    two_steps = (spread.T @ spread - there_and_back).tocsr()
+    totals, two_steps = np.zeros(kinds), scipy.sparse.csr_array((kinds, kinds))
+    for entity in range(0, len(edges["starts"]) - 1, ENTITIES_AT_ONCE):
+        starts = edges["starts"][entity : entity + ENTITIES_AT_ONCE + 1]
+        weight, kind = (edges[name][starts[0] : starts[-1]] for name in ("weight", "kind"))
+        spread = scipy.sparse.csr_array(
+            (weight, kind, starts - starts[0]), (len(starts) - 1, kinds), float, True
+        )
+        spread.sum_duplicates()
+        there_and_back = np.bincount(kind, np.square(weight, dtype=float), kinds)
+        two_steps += spread.T @ spread - scipy.sparse.diags_array(there_and_back, dtype=float)
+        totals += spread.sum(axis=0)
     single = second == kinds
-    paths = spread.sum(axis=0)[first]
+    paths = totals[first]
     if not single.all():
         paths[~single] = two_steps[inverse[first[~single]], second[~single]]
     confidence = np.minimum(counts / (paths + SMOOTHING), 1)

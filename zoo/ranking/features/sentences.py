@@ -6,11 +6,12 @@ import tensorflow as tf
 
 from kbzoo.src.ingest.readers.facts import SLOTS
 from kbzoo.src.ingest.text.stance import HEDGES, STATES
+from kbzoo.src.zoo.arrays import Arrays, constant
 from kbzoo.src.zoo.extraction.statements import kinds
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Facts, Graph, as_frame
-from kbzoo.src.zoo.keyset import Lookup, PairIndex, constant, key, pair_arrays
-from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
+from kbzoo.src.zoo.keyset import Lookup, PairIndex, key, pair_arrays
+from kbzoo.src.zoo.ranking.features.source import Columns, FeatureSource, Observations, floats
 
 SMOOTHING = 2.0  # pairs without the relation that are added to each entity's count
 _PAIR = ("subject", "object")

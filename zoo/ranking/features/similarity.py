@@ -1,10 +1,10 @@
 """Weighted links between entities that resemble each other, in the graph or in words."""
 
+import os
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import psutil
 import scipy.sparse
 import tensorflow as tf
 from scipy.sparse import csr_matrix as Matrix
@@ -12,7 +12,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from kbzoo.src.zoo.batching import in_batches, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import key
+from kbzoo.src.zoo.keyset import stable_order
 
 WORK = 4e8  # A search leaves out the commonest features to stay within this many multiplications.
 STEM = 6  # A word's first letters stand for its stem, in any language.
@@ -41,37 +41,42 @@ def _idf(matrix: Matrix) -> np.ndarray:
 
 def _scaled(matrix: Matrix, columns: np.ndarray, order: int = 2) -> Matrix:
     """Weight the columns, then give each row norm 1."""
-    matrix = matrix @ scipy.sparse.diags(columns)
-    norms = np.asarray(matrix.power(order).sum(axis=1)).ravel() ** (1 / order)
-    return Matrix(scipy.sparse.diags(1 / np.maximum(norms, 1e-9)) @ matrix, dtype=np.float32)
+    weighted = Matrix(
+        (matrix.data * columns.astype(np.float32)[matrix.indices], matrix.indices, matrix.indptr),
+        matrix.shape,
+    )
+    norms = (weighted.power(order) @ np.ones(matrix.shape[1], np.float32)) ** (1 / order)
+    weighted.data /= np.repeat(np.maximum(norms, 1e-9), np.diff(matrix.indptr))
+    return weighted
 
 
 def _best(left: Matrix, right: Matrix, count: int, least: float) -> Links:
     """For each row of `left`, the `count` other rows of `right` with the largest products."""
     cost = left.getnnz(axis=0).astype(np.float64) * right.getnnz(axis=0)
-    order = np.argsort(cost, kind="stable")
+    order = stable_order(np.minimum(cost, WORK + 1).astype(np.int32))
     kept = np.sort(order[np.cumsum(cost[order]) <= WORK])
     if not cost[kept].any():
         return Links(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
     left, right = left[:, kept], Matrix(right[:, kept].T)
-    best = sp_matmul_topn(left, right, count + 1, least, n_threads=psutil.cpu_count()).tocoo()
+    best = sp_matmul_topn(left, right, count + 1, least, n_threads=os.process_cpu_count()).tocoo()
     other = best.row != best.col
     return Links(best.row[other], best.col[other], np.minimum(best.data[other], 1))
 
 
 def similar_in_facts(graph: Graph, count: int) -> Links:
     """For each entity, the `count` that share most of its (relation, neighbour) pairs, by TF-IDF cosine."""
-    entity, relation, answer = graph.queries().T
-    features, columns = np.unique(key(relation, answer), return_inverse=True)
-    matrix = _matrix(entity, columns, (graph.entity_count, len(features)))
+    # The entities that have such a pair are the answers to the opposite query.
+    queries = graph.answers.arrays
+    entity, shape = queries["values"], (graph.entity_count, len(queries["starts"]) - 1)
+    matrix = scipy.sparse.csc_matrix(
+        (np.ones(len(entity), np.float32), entity, queries["starts"]), shape
+    ).tocsr()
     matrix = _scaled(matrix, _idf(matrix))
     return _best(matrix, matrix, count, 0.02)
 
 
 def shared_traits(entity: np.ndarray, trait: np.ndarray, sizes: np.ndarray, count: int) -> Links:
     """For each trait, the `count` that share most entities with it, divided by the root of both their `sizes`."""
-    is_shared = np.bincount(trait)[trait] > 1
-    entity, trait = entity[is_shared], trait[is_shared]
     matrix = _matrix(trait, entity, (len(sizes), entity.max(initial=0) + 1), sizes[trait] ** -0.5)
     return _best(matrix, matrix, count, 0.01)
 

@@ -1,6 +1,6 @@
 """What a source of features must provide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.settings import Settings
 
 ROUTE_STEPS = 5  # the most in a path that is given as a reason
-Arrays = Mapping[str, np.ndarray]
+# From a tensor of entities to their names.
+type Namer = Callable[[tf.Tensor], tf.Tensor]
 # A name for a `[B]` tensor, or several names for the columns of a `[B, k]` tensor.
 Columns = dict[str | tuple[str, ...], tf.Tensor]
 
@@ -35,6 +37,7 @@ class Observations:
     matcher: Arrays | None = None  # the weights of the network that matches those
     newcomers: np.ndarray | None = None  # which entities are, if the reranker learns about them
     resumes: bool = False  # whether the sources were last fitted to a fold of this graph
+    effort: float = 1.0  # the share of its usual work that a source may do
     # A fit asks each source about several graphs. This keeps what they carry from one to the next.
     memo: dict[str, Any] = field(default_factory=dict)
 
@@ -60,8 +63,9 @@ class Reasons(NamedTuple):
 class FeatureSource:
     """Describes candidate facts by named columns. To add one, write a subclass and list it in `registry.py`.
 
-    `fit` returns arrays, which a run stores, and the constructor turns them into look-ups. `features` must
-    use stock TensorFlow ops, since it is exported. It may be asked about entities beyond the graph's last.
+    `fit` returns arrays, which a run stores, and the constructor turns them into look-ups. Opening a run calls
+    the constructor, so all that is slow belongs in `fit`. `features` must use stock TensorFlow ops, since it is
+    exported. It may be asked about entities beyond the graph's last.
     """
 
     # The reranker's starting weights for some columns, which decide while there are few facts to learn from.
@@ -83,25 +87,19 @@ class FeatureSource:
     def features(self, facts: Facts) -> Columns:
         raise NotImplementedError
 
-    def hint(self, entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor | Suggestions | None:
-        """What helps the embeddings to pick each query's shortlist: `[B, entities]` scores, or a few answers."""
+    def hint(self, entity: tf.Tensor, relation: tf.Tensor, ids: tf.Tensor | None) -> tf.Tensor | None:
+        """Scores that help the embeddings to pick each query's shortlist, for its `[B, M]` `ids` or all entities."""
         return None
 
-    def lift(
-        self, scores: tf.Tensor, entity: tf.Tensor, relation: tf.Tensor, weight: float
-    ) -> tf.Tensor | None:
-        """The queries' `[B, entities]` scores plus `weight` times the `hint`, or None if it gives none."""
-        hint = self.hint(entity, relation)
-        if not isinstance(hint, Suggestions):
-            return None if hint is None else scores + weight * hint
-        cells, strength = (tf.boolean_mask(part, hint.cells[:, 1] < self.graph.entity_count) for part in hint)
-        return tf.tensor_scatter_nd_max(scores, cells, tf.gather_nd(scores, cells) + weight * strength)
+    def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions | None:
+        """The same for a few answers, which the source finds itself."""
+        return None
 
     def least_probability(self, facts: Facts, completeness: float) -> tf.Tensor | None:
         """A floor under each fact's probability, for missing facts that are unlike the hidden ones."""
         return None
 
-    def explain(self, facts: Facts, entities: tf.Tensor, relations: tf.Tensor, count: int) -> Reasons | None:
+    def explain(self, facts: Facts, name: Namer, relations: tf.Tensor, count: int) -> Reasons | None:
         """Up to `count` reasons in words for each fact, in the names given. It is exported, like `features`."""
         return None
 

@@ -6,9 +6,9 @@ import scipy.sparse
 import tensorflow as tf
 from scipy.sparse.csgraph import connected_components
 
+from kbzoo.src.zoo.arrays import Arrays, constant, on_host, read
 from kbzoo.src.zoo.graph import Facts, Graph
-from kbzoo.src.zoo.keyset import constant, read
-from kbzoo.src.zoo.ranking.features.source import Arrays, Columns, FeatureSource, Observations, floats
+from kbzoo.src.zoo.ranking.features.source import Columns, FeatureSource, Observations, floats
 
 # Types bind a relation's end only if the chance that its next fact breaks them is at most this.
 GIVEN_RISK, INFERRED_RISK = 0.1, 0.02
@@ -35,7 +35,7 @@ class Types(FeatureSource):
         given = observations.entities["types"]
         is_typed = given.list.len().to_numpy() > 0
         own_kinds, own = _given(roles, given)
-        kinds, inferred = _inferred(roles)
+        kinds, inferred = _inferred(roles, graph.role_overlaps())
         kinds = np.where(is_typed, own_kinds, np.where(kinds > 0, kinds + own.shape[1] - 1, 0))
         is_used = np.bincount(kinds, minlength=own.shape[1] + inferred.shape[1] - 1) > 0
         usual = np.hstack([own, inferred[:, 1:]], dtype=np.float32)
@@ -60,41 +60,56 @@ class Types(FeatureSource):
         subject = self._usual(self.graph.inverse(facts.relation), facts.subject)
         return floats(subject, self._usual(facts.relation, facts.object))
 
+    @on_host()
     def allows(self, facts: Facts) -> tf.Tensor:
         """Whether both ends of each fact have a type that its relation takes there."""
         return tf.reduce_all(self._ends(facts) > 0, axis=1)
 
-    def possible_answers(self, relation: tf.Tensor) -> tf.Tensor:
-        """`[B, entities]`: whether each entity's type can answer each directed relation."""
+    @on_host()
+    def possible_answers(self, relation: tf.Tensor, ids: tf.Tensor | None) -> tf.Tensor:
+        """Whether the type of each of `[B, M]` `ids`, or of every entity, can answer `[B]` directed relations."""
+        if ids is not None:
+            return self._usual(relation[:, None], ids) > 0
         distinct, which = tf.unique(relation)
-        by_kind = tf.gather(read(self.usual), distinct) > 0
-        return tf.gather(tf.gather(by_kind, read(self.kinds)[:-1], axis=1), which)
+        by_kind = tf.transpose(tf.gather(read(self.usual), distinct) > 0)
+        return tf.gather(tf.transpose(tf.gather(by_kind, read(self.kinds)[:-1])), which)
 
     def features(self, facts: Facts) -> Columns:
         return {("subject's are usual", "object's are usual"): tf.math.log(self._ends(facts) + 0.01)}
 
 
-def _kinds(types: pl.Series, most: float) -> tuple[np.ndarray, scipy.sparse.csr_array]:
-    """Each entity's kind, from its list of `types`, and which types each kind has."""
-    sets = types.list.unique().list.sort().rename("types").to_frame()
-    listed = sets.filter(pl.col("types").list.len() > 0).group_by("types", maintain_order=True).len()
-    listed = (
-        listed.sort("len", descending=True, maintain_order=True).head(int(most)).with_row_index("kind", 1)
+def _kinds(types: scipy.sparse.csr_array, most: float) -> tuple[np.ndarray, scipy.sparse.csr_array]:
+    """Each entity's kind, from its row of `types`, and which types each kind has. The commonest come first."""
+    types = (types > 0).astype(np.int64)
+    hashes = types @ np.random.default_rng(0).integers(1, 2**63, types.shape[1])
+    typed = np.flatnonzero(np.diff(types.indptr))
+    _, first, which, count = np.unique(hashes[typed], True, True, True)
+    listed = np.lexsort([first, -count])[: int(most)]
+    kind_of, kinds = np.zeros(len(first), np.int64), np.zeros(types.shape[0], np.int64)
+    kind_of[listed] = 1 + np.arange(len(listed))
+    kinds[typed] = kind_of[which]
+    none = scipy.sparse.csr_array((1, types.shape[1]))
+    return kinds, scipy.sparse.vstack([none, types[typed[first[listed]]]], "csr", np.float64)
+
+
+def _marking(columns: np.ndarray, width: int) -> scipy.sparse.csr_array:
+    """A matrix with a 1 in each row, in the column given."""
+    return scipy.sparse.csr_array(
+        (np.ones(len(columns)), columns, np.arange(len(columns) + 1)), (len(columns), width)
     )
-    kinds = sets.join(listed, "types", "left", maintain_order="left")["kind"].fill_null(0).to_numpy()
-    pairs = listed.explode("types").select("kind", type=pl.col("types").rank("dense") - 1).to_numpy()
-    shape = len(listed) + 1, int(pairs[:, 1].max(initial=0)) + 1
-    return kinds.astype(np.int64), scipy.sparse.csr_array((np.ones(len(pairs)), pairs.T), shape)
 
 
-def _given(roles: scipy.sparse.csr_array, types: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def _given(roles: scipy.sparse.csc_array, types: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """The kinds, and their `usual`. An answer needs a type that one of the relation's answers already has."""
-    kinds, has = _kinds(types, MAX_CELLS / max(roles.shape[0], 1))
-    answers = (roles > 0).astype(np.float64)
-    of_kind = scipy.sparse.csr_array(
-        (np.ones(len(kinds)), (np.arange(len(kinds)), kinds)), (len(kinds), has.shape[0])
+    pairs = types.rename("type").to_frame().with_row_index("entity").explode("type").drop_nulls()
+    cells = pairs["entity"].to_numpy(), pairs["type"].rank("dense").to_numpy() - 1
+    of_entity = scipy.sparse.csr_array(
+        (np.ones(len(pairs)), cells), (len(types), pairs["type"].n_unique() or 1)
     )
-    by_kind = answers @ of_kind
+    kinds, has = _kinds(of_entity, MAX_CELLS / max(roles.shape[0], 1))
+    if not len(pairs):
+        return kinds, np.ones((roles.shape[0], 1))
+    by_kind = ((roles > 0).astype(np.float64) @ _marking(kinds, has.shape[0])).tocsr()
     by_type = by_kind @ has
     count = by_kind[:, 1:].sum(axis=1)[:, None]
     # By Good and Turing, the next answer has a new type as often as an answer so far is alone with its types.
@@ -108,36 +123,25 @@ def _given(roles: scipy.sparse.csr_array, types: pl.Series) -> tuple[np.ndarray,
     return kinds, usual
 
 
-def _inferred(roles: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def _inferred(
+    roles: scipy.sparse.csc_array, overlaps: scipy.sparse.csr_array
+) -> tuple[np.ndarray, np.ndarray]:
     """The same, where a type is a group of roles that the same entities play, such as all that compounds do."""
-    plays = (roles > 0).astype(np.float64)
-    shared, size = (plays @ plays.T).tocoo(), plays.sum(axis=1)
+    shared, size = overlaps.tocoo(), overlaps.diagonal()
     linked = shared.data >= np.maximum(OVERLAP * np.minimum(size[shared.row], size[shared.col]), 2)
     links = scipy.sparse.coo_array(
         (np.ones(linked.sum()), (shared.row[linked], shared.col[linked])), shared.shape
     )
-    group = connected_components(links, directed=False)[1]
+    groups, group = connected_components(links, directed=False)
+    facts = roles.T @ _marking(group, groups)  # entities × types
 
-    cells = roles.tocoo()
-    rows = pl.DataFrame(
-        {"role": cells.row, "entity": cells.col, "type": group[cells.row], "facts": cells.data}
-    )
     # Had one fact been missing, would its answer's other facts have given it another type?
-    others, alike = (pl.sum("facts").over(by) - 1 for by in ("entity", ["entity", "type"]))
-    typed = rows.with_columns(others=others, alike=alike).filter(pl.col("others") > 0)
-    count, broken = (
-        np.bincount(part["role"], part["facts"], len(group)) for part in (typed, typed.filter(alike=0))
-    )
-    binds = (broken + 1) / (count + 1) <= INFERRED_RISK
+    has_others = facts.sum(axis=1) > 1
+    is_alone = (facts == 1).multiply(has_others[:, None]).astype(np.float64)
+    broken = (roles @ is_alone).multiply(_marking(group, groups)).sum(axis=1)
+    binds = (broken + 1) / (roles @ has_others + 1) <= INFERRED_RISK
 
-    entities = pl.DataFrame({"entity": np.arange(roles.shape[1], dtype=cells.col.dtype)})
-    types = entities.join(rows.group_by("entity").agg("type"), "entity", "left", maintain_order="left")[
-        "type"
-    ]
-    kinds, has = _kinds(types.fill_null([]), MAX_CELLS / max(len(group), 1))
-    of_kind = scipy.sparse.csr_array(
-        (np.ones(len(rows)), (rows["type"], kinds[rows["entity"]])), (len(group), has.shape[0])
-    )
-    usual = (of_kind[group].toarray() > 0) | ~binds[:, None]
+    kinds, has = _kinds(facts, MAX_CELLS / max(len(group), 1))
+    usual = (has.T.tocsr()[group].toarray() > 0) | ~binds[:, None]
     usual[:, 0] = True
     return kinds, usual

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import Arrays, constant, read
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import MIX, constant, first_occurrences, key, read, stable_order
-from kbzoo.src.zoo.ranking.features.source import ROUTE_STEPS, Arrays
+from kbzoo.src.zoo.keyset import MIX, first_occurrences, key, stable_order
+from kbzoo.src.zoo.ranking.features.source import ROUTE_STEPS
 
 WALK_STEPS = 3  # the most in one walk
 PATH_STEPS = (2, ROUTE_STEPS)  # the fewest and the most in a path
@@ -32,6 +33,8 @@ def walk_arrays(graph: Graph, width: int) -> dict[str, np.ndarray]:
     - `entities` and `relations`: where each step starts and its directed relation, padded with −1.
     - `there` and `back`: the chance that a random walk along these relations goes this way, from either end.
     - `by_cost`: the row's places, cheapest first.
+    - `steps`, the entity before the end (`previous`), and a hash of those `visited`.
+    - `key` and `key_back`: hashes of the relations, there and back.
     """
     edges = _edges(graph, width)
     firsts = np.searchsorted(edges["start"].to_numpy(), np.arange(graph.entity_count + 1))
@@ -53,7 +56,7 @@ def walk_arrays(graph: Graph, width: int) -> dict[str, np.ndarray]:
         walks = _cheapest(pl.concat([walks, longer], how="diagonal"), width)
         newest = walks.filter(pl.col(f"relations {step}").is_not_null())
     walks = walks.with_columns(rank=_places(walks))
-    walks = walks[stable_order(key(walks["start"].to_numpy(), walks["end"].to_numpy()))]
+    walks = walks[stable_order(walks["start"].to_numpy(), walks["end"].to_numpy())]
     cells = walks["start"].to_numpy(), _places(walks)
 
     def table(columns: str, blank: int, dtype: type) -> np.ndarray:
@@ -64,11 +67,19 @@ def walk_arrays(graph: Graph, width: int) -> dict[str, np.ndarray]:
 
     by_cost = np.tile(np.arange(width, dtype=np.int16), (graph.entity_count + 1, 1))
     by_cost[cells[0], walks["rank"].to_numpy()] = cells[1]
+    entities, relations = (table(f"^{name} .$", -1, np.int32) for name in ("entities", "relations"))
+    steps = (relations >= 0).sum(axis=-1, dtype=np.int32)
     return {
         "end": table("end", graph.entity_count, np.int32),
-        **{name: table(f"^{name} .$", -1, np.int32) for name in ("entities", "relations")},
+        "entities": entities,
+        "relations": relations,
         **{name: table(name, 0, np.float32) for name in ("there", "back")},
         "by_cost": by_cost,
+        "steps": steps,
+        "previous": np.take_along_axis(entities, steps[..., None] - 1, -1)[..., 0],
+        "visited": _scrambled(entities.astype(np.int64)).sum(axis=-1),
+        "key": sequence_keys(relations),
+        "key_back": sequence_keys(reversed_steps(graph, relations)),
     }
 
 
@@ -84,7 +95,7 @@ def _cheapest(walks: pl.DataFrame, width: int) -> pl.DataFrame:
     """Sorted by `start` and `cost`, with at most `width` for each start, and one for each end."""
     start = walks["start"].to_numpy()
     cost = walks["cost"].to_numpy().view(np.int32)  # Floats that are not negative sort as their bits do.
-    order = stable_order(key(start, cost))
+    order = stable_order(start, cost)
     order = order[pl.Series(key(start, walks["end"].to_numpy())[order]).is_first_distinct().to_numpy()]
     return walks[order[_places(walks.select("start")[order]) < width]]
 
@@ -112,17 +123,7 @@ def reversed_steps(graph: Graph, relations: np.ndarray) -> np.ndarray:
 class WalkIndex:
     def __init__(self, graph: Graph, arrays: Arrays) -> None:
         self.unknown, self.width = graph.entity_count, arrays["end"].shape[1]
-        entities, relations = arrays["entities"], arrays["relations"]
-        steps = (relations >= 0).sum(axis=-1, dtype=np.int32)
-        tables = {
-            **{name: arrays[name] for name in ("end", "entities", "relations", "there", "back", "by_cost")},
-            "steps": steps,
-            "previous": np.take_along_axis(entities, steps[..., None] - 1, -1)[..., 0],
-            "visited": _scrambled(entities.astype(np.int64)).sum(axis=-1),
-            "key": sequence_keys(relations),
-            "key back": sequence_keys(reversed_steps(graph, relations)),
-        }
-        self.tables = {name: constant(values) for name, values in tables.items()}
+        self.tables = {name: constant(values) for name, values in arrays.items()}
 
     def get(self, table: str, cells: tf.Tensor) -> tf.Tensor:
         values = self.tables[table]

@@ -1,0 +1,58 @@
+"""What a fit will cost in memory."""
+
+import dataclasses
+import gc
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.graph import Graph
+from kbzoo.src.zoo.models.registry import make_scorer
+from kbzoo.src.zoo.models.sum import parts_of
+from kbzoo.src.zoo.settings import Settings
+from kbzoo.src.zoo.training.data import TrainingData
+
+# The weights, Adagrad's sums, the copy that is validated, the best, the best before the fold, and a temporary.
+COPIES = 6
+WORTH_COLLECTING = 500_000  # facts and entities
+BASE = 0.6e9  # bytes for batches, compiled code and ranking
+
+
+def check_memory(data: TrainingData, settings: Settings) -> None:
+    """Refuse a model that cannot fit, with the largest dimension that would."""
+    scorer = make_scorer(dataclasses.replace(settings, dimension=2), {})
+    paths = len(data.text.paths) if settings.text == "basic" else 0
+    rows = data.graph.entity_count + (2 * data.graph.relation_count + paths) * scorer.relation_width / 2
+    text_count = 0 if settings.text == "none" else len(data.text.graph)
+    rows += sum(part.extra_rows(len(data.graph), text_count) for part in parts_of(scorer))
+    batch = min(settings.batch_size, 2 * len(data.graph))
+    per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
+    fixed = BASE + 16 * batch * min(settings.negatives, data.graph.entity_count)
+    needed, free = fixed + per_dimension * settings.dimension, _free_memory()
+    if needed > free:
+        fitting = int((free - fixed) / per_dimension) // 2 * 2
+        advice = f"dimension {fitting} would fit" if fitting > 0 else "even the smallest would not fit"
+        raise KbzooError(
+            f"dimension {settings.dimension} needs about {needed / 1e9:.1f} GB of memory "
+            f"and {free / 1e9:.1f} GB is free: {advice}"
+        )
+
+
+def _free_memory() -> float:
+    """The least that the machine, the container and `ulimit -v` allow."""
+    process = psutil.Process()
+    free = [psutil.virtual_memory().available]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            free.append(int(Path(limit).read_text()) - process.memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free.append(cap - process.memory_info().vms)
+    return float(min(free))
+
+
+def make_room(graph: Graph) -> None:
+    """Free what is no longer used. Traced functions keep their tables in cycles, which only a slow pass finds."""
+    if len(graph) + graph.entity_count > WORTH_COLLECTING:
+        gc.collect()
