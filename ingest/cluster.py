@@ -35,12 +35,10 @@ class Cluster:
                 '--scheduler needs Dask. In a clone of kbzoo, run: pip install ".[cluster]"'
             ) from None
         try:
-            self.address, self._client = (
-                address,
-                Client(address, timeout=CONNECT_SECONDS, set_as_default=False),
-            )
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise KbzooError(f"No Dask scheduler answers at {address}: {error}") from error
+        self.address = address
         # The error in `map` says the same as this line of Dask's.
         logging.getLogger("distributed.client").addFilter(
             lambda line: "Failed to reconnect" not in str(line.msg)

@@ -1,5 +1,6 @@
 """Sparse look-ups inside a TensorFlow graph, from stock ops on variables."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -230,3 +231,8 @@ class MultiMap:
     def counts(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         found, ranks = self.groups.keys.find(key(first, second))
         return tf.math.unsorted_segment_sum(self.groups.ranges(ranks)[1], found, tf.size(first))
+
+
+def all_cells(maps: Sequence[MultiMap], first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """The `cells` of each of the `maps` in turn."""
+    return tf.concat([tf.zeros([0, 2], tf.int32), *(values.cells(first, second) for values in maps)], 0)

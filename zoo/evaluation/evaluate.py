@@ -105,6 +105,11 @@ def evaluate(
     return results | {"searched_mrr": searched, "left_out": left_out}
 
 
+def _relation_scores(pipeline: Pipeline) -> ScoreAll:
+    blind = pipeline.blind()
+    return lambda subject, object: blind.relation_scores(subject, object)[0].score
+
+
 def _searched(pipeline: Pipeline) -> ScoreAll:
     """The order of the answers that a large graph's search finds. All others tie for last."""
     blind = pipeline.blind()
@@ -159,13 +164,11 @@ def ranked(
 
     With `seconds`, it has only as many of the first facts as those allow.
     """
-    deadline, blind = monotonic() + (seconds or 0), run.pipeline.blind()
+    deadline = monotonic() + (seconds or 0)
     others = run.graph.with_facts(np.concatenate([run.pipeline.held_out.facts, facts]))
     of_relations = side == "relation"
-    own = (
-        (lambda *pair: blind.relation_scores(*pair)[0].score) if of_relations else run.pipeline.entity_scores
-    )
-    ranker = Ranker(score_all or own, run.graph, others, of_relations=of_relations)
+    score_all = score_all or (_relation_scores(run.pipeline) if of_relations else run.pipeline.entity_scores)
+    ranker = Ranker(score_all, run.graph, others, of_relations=of_relations)
 
     def rank(start: int, stop: int) -> pl.DataFrame:
         part = others.with_facts(facts[start:stop])

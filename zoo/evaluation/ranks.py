@@ -12,7 +12,7 @@ from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.arrays import on_host
 from kbzoo.src.zoo.batching import IDS, leave_out, queries_per_batch
 from kbzoo.src.zoo.graph import Graph
-from kbzoo.src.zoo.keyset import KeySet, first_occurrences, key, key_arrays
+from kbzoo.src.zoo.keyset import KeySet, all_cells, first_occurrences, key, key_arrays
 from kbzoo.src.zoo.runtime import set_xla_flags
 
 # From `[B]` entities and directed relations to `[B, entities]` scores.
@@ -61,7 +61,7 @@ class Ranker:
         def rank(entity: tf.Tensor, relation: tf.Tensor, answer: tf.Tensor) -> tf.Tensor:
             first, row = first_occurrences(key(entity, relation))  # A repeated query is scored once.
             query = tf.gather(entity, first), tf.gather(relation, first)
-            cells = tf.concat([part.cells(*query) for part in answers], 0)
+            cells = all_cells(answers, *query)
             if listed:
                 with on_host():
                     (found, columns), (_, answer) = (

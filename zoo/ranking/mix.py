@@ -76,12 +76,12 @@ def reciprocal_ranks(scores: np.ndarray, label: np.ndarray) -> np.ndarray:
 
 def enough_depth(scores: np.ndarray, label: np.ndarray, asked: int) -> int:
     """The shortest lists that do about as well as whole ones. Of `asked` queries, these have their answer listed."""
+    if asked < ENOUGH_QUERIES:
+        return SHORTLIST
 
     def mrr(depth: int) -> float:
         places = np.arange(label.shape[1])
         return float(reciprocal_ranks(np.where(places < depth, scores, GONE * places), label).sum() / asked)
 
-    enough = (
-        depth for depth in DEPTHS if asked >= ENOUGH_QUERIES and mrr(depth) > mrr(SHORTLIST) - NEGLIGIBLE
-    )
-    return next(enough, SHORTLIST)
+    least = mrr(SHORTLIST) - NEGLIGIBLE
+    return next((depth for depth in DEPTHS if mrr(depth) > least), SHORTLIST)

@@ -13,7 +13,7 @@ import tensorflow as tf
 from kbzoo.src.zoo.arrays import load_arrays, on_host, save_arrays
 from kbzoo.src.zoo.batching import GONE, IDS, cells_of, in_batches, leave_out, repeated, traced_once
 from kbzoo.src.zoo.graph import Facts, Graph
-from kbzoo.src.zoo.keyset import MultiMap
+from kbzoo.src.zoo.keyset import all_cells
 from kbzoo.src.zoo.models.model import KnowledgeModel
 from kbzoo.src.zoo.ranking.calibrator import Calibrator
 from kbzoo.src.zoo.ranking.features.registry import SOURCES
@@ -183,7 +183,7 @@ class Pipeline:
 
         Only `keep_known` and `allowed` make a large graph score all its entities.
         """
-        excluded = _cells([graph.answers for graph in self.never_proposed(keep_known)], entity, relation)
+        excluded = all_cells([graph.answers for graph in self.never_proposed(keep_known)], entity, relation)
         output = None
         if keep_known or allowed is not None:
             scores = leave_out(self.entity_scores(entity, relation, allowed), excluded)
@@ -230,7 +230,7 @@ class Pipeline:
         """The best relations between pairs, among those `allowed` by a mask over all relations, or else by type."""
         scored, possible = self.relation_scores(subject, object)
         scores = tf.where(possible if allowed is None else allowed, scored.score, GONE)
-        excluded = _cells([graph.relations for graph in self.never_proposed(keep_known)], subject, object)
+        excluded = all_cells([graph.relations for graph in self.never_proposed(keep_known)], subject, object)
         ids = best(leave_out(scores, excluded), min(k, self.graph.relation_count))
         return Answers(
             ids, Scored(*(tf.gather(values, tf.maximum(ids, 0), batch_dims=1) for values in scored))
@@ -275,7 +275,3 @@ def best(scores: tf.Tensor, k: int, floor: float = GONE) -> tf.Tensor:
     """The columns of each row's `k` highest scores, with −1 for those that are not above `floor`."""
     values, ids = tf.math.top_k(scores, k)
     return tf.where(values > floor, ids, -1)
-
-
-def _cells(maps: Sequence[MultiMap], first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    return tf.concat([tf.zeros([0, 2], tf.int32), *(values.cells(first, second) for values in maps)], 0)

@@ -81,7 +81,7 @@ class Reranker(keras.Model):
         centred = ops.where(ops.isnan(features), 0.0, features - self.mean)
         scaled = centred * self.scale
         hidden = ops.relu(self.hidden.call(scaled) + tf.gather(tf.identity(self.shifts), relation))
-        # One product with a block for each member is much faster than a product for each.
+        # One product with a block for each member is faster to serve than a product for each.
         blocks = ops.reshape(
             self.combine[..., None] * np.eye(MEMBERS, dtype=np.float32)[:, None], (-1, MEMBERS)
         )

@@ -33,20 +33,18 @@ class Associations(FeatureSource):
         self.tables = {
             name: constant(arrays[name]) for name in ("relation", "answer", "body", "weights", "possible")
         }
-        self.width = len(arrays["body"]) - len(
-            arrays["head"]
-        )  # the most rules of one head, by which it is padded
+        # `body` is padded by the most rules that one head has.
+        self.width = len(arrays["body"]) - len(arrays["head"])
 
     @classmethod
     def fit(cls, graph: Graph, observations: Observations) -> Arrays | None:
         if not (observations.settings.evidence and observations.settings.graph_evidence and len(graph)):
             return None
         # The entities that have a trait are the answers to the opposite query. Only shared traits make rules.
-        queries = graph.answers.arrays
-        holders = np.diff(queries["starts"])
-        entity, shared = queries["values"][np.repeat(holders > 1, holders)], holders > 1
-        answer, relation = np.divmod(queries["keys"][:-1][shared], 2**31)
-        relation, holders = graph.inverse(relation), holders[shared]
+        answer, opposite, holders = (column.to_numpy() for column in graph.answer_counts())
+        shared = holders > 1
+        entity = graph.answers.arrays["values"][np.repeat(shared, holders)]
+        answer, opposite, holders = answer[shared], opposite[shared], holders[shared]
         trait, sizes = np.repeat(np.arange(len(holders), dtype=np.int32), holders), holders + SMOOTHING
 
         count = int(np.clip(MAX_RULES / max(len(holders), 1), 2, BODIES))
@@ -57,9 +55,9 @@ class Associations(FeatureSource):
         kept = kept[stable_order(head[kept])]
         head, body, support = head[kept], body[kept], support[kept]
         weights = np.stack([support / sizes[body], support / scale[kept]], axis=1, dtype=np.float32)
-        heads = group_arrays(key(answer[head], graph.inverse(relation[head])))
+        heads = group_arrays(key(answer[head], opposite[head]))
         is_body = np.bincount(body, minlength=len(holders))[trait] > 0
-        numbers = {"relation": relation, "answer": answer, "head": head, "support": support}
+        numbers = {"relation": graph.inverse(opposite), "answer": answer, "head": head, "support": support}
         numbers["body"] = np.pad(body, (0, np.diff(heads["starts"]).max(initial=1)))
         return {name: values.astype(np.int32) for name, values in numbers.items()} | {
             "weights": weights,
