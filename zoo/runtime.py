@@ -19,6 +19,9 @@ XLA_FLAGS = (
     "--xla_cpu_use_onednn=true --xla_cpu_experimental_onednn_custom_call=true "
     "--xla_cpu_experimental_ynn_fusion_type=individual_dot --xla_cpu_prefer_vector_width=512"
 )
+# TensorFlow uses oneDNN by itself only on CPUs with AVX-512 or VNNI. On one with neither, oneDNN doubles the speed of
+# a product, and its allocator, which keeps its pages, takes a third off a training step.
+_DEFAULTS = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "1"}
 # Keras imports these if it can, for its plots, audio files and scikit-learn wrappers: a third of the start-up.
 _KERAS_EXTRAS = ("matplotlib", "scipy.signal", "sklearn")
 owns_process = False  # the command sets this, since no user's code shares its process
@@ -34,7 +37,8 @@ def import_tensorflow() -> None:
             elif os.environ.get("KERAS_BACKEND", "") not in ("", "tensorflow"):
                 logging.getLogger("kbzoo").warning("kbzoo starts Keras on TensorFlow, despite KERAS_BACKEND")
         stack.enter_context(_environment("KERAS_BACKEND", "tensorflow"))
-        stack.enter_context(_environment("TF_CPP_MIN_LOG_LEVEL", os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3")))
+        for name, value in _DEFAULTS.items():
+            stack.enter_context(_environment(name, os.environ.get(name, value)))
         if gc.isenabled():  # the import makes millions of objects, and little garbage
             gc.disable()
             stack.callback(gc.enable)
