@@ -1,5 +1,7 @@
 """Named arrays, which a run stores and TensorFlow reads where they lie: in memory, or in a mapped file."""
 
+import math
+import mmap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +50,14 @@ def view(values: tf.Tensor) -> np.ndarray:
         return np.asarray(memoryview(tf.identity(values)))
 
 
+def zeros(shape: tuple[int, ...], dtype: str) -> tf.Tensor:
+    """Zeros whose pages take no memory until they are used, for weights that are about to be replaced."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= LARGE:
+        return tf.zeros(shape, dtype)
+    return tensor(np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape))
+
+
 def _can_be_shared(values: np.ndarray) -> bool:
     return values.flags.c_contiguous and values.flags.writeable and values.ctypes.data % ALIGNMENT == 0
 
@@ -76,6 +86,17 @@ def save_arrays(folder: Path, arrays: Arrays) -> None:
             save_arrays(folder / name, values)
         else:
             np.save(folder / f"{name}.npy", np.asarray(values, order="C"), allow_pickle=False)
+
+
+def save_weights(folder: Path, model: keras.Model) -> None:
+    """One file for each weight, in order. Keras's own format could not be mapped, and copies a table twice."""
+    save_arrays(folder, {str(number): view(read(weight)) for number, weight in enumerate(model.weights)})
+
+
+def load_weights(folder: Path, model: keras.Model) -> None:
+    arrays = load_arrays(folder)
+    for number, weight in zip(range(len(arrays)), model.weights, strict=True):
+        weight.assign(tensor(arrays[str(number)]))
 
 
 def load_arrays(folder: Path) -> Arrays:

@@ -90,6 +90,7 @@ class Graph:
         entity, relation = (part.astype(np.int32) for part in (keys[:-1] >> 31, keys[:-1] & 2**31 - 1))
         return pl.DataFrame({"entity": entity, "relation": relation, "count": np.diff(starts)})
 
+    @cached_property
     def role_overlaps(self) -> scipy.sparse.csr_array:
         """For two directed relations, how many entities are an answer to both. A large graph's are sampled."""
         step = math.ceil(self.entity_count / OVERLAP_SAMPLE) or 1

@@ -26,9 +26,8 @@ log = logging.getLogger("kbzoo")
 VERSION = 2
 RUNS = Path("runs")
 DATASET = "dataset"
-WEIGHTS = "model.weights.h5"
 FOLD_RANKS = "fold_ranks.parquet"
-_STATEMENTS, _PATH_READER = "statements.parquet", "path_reader.weights.h5"
+_WEIGHTS, _STATEMENTS, _PATH_READER = "weights", "statements.parquet", "path_reader.weights.h5"
 
 
 class Run:
@@ -112,13 +111,16 @@ class Run:
 
     @cached_property
     def model(self) -> KnowledgeModel:
+        from kbzoo.src.zoo.arrays import load_weights
         from kbzoo.src.zoo.migrations.weights import load_format_1
         from kbzoo.src.zoo.models.build import build_model
 
         try:
             model = build_model(self.settings, self.sizes)
-            load = load_format_1 if self.record["version"] == 1 else type(model).load_weights
-            load(model, self.folder / WEIGHTS)
+            if self.record["version"] == 1:
+                load_format_1(model, self.folder / "model.weights.h5")
+            else:
+                load_weights(self.folder / _WEIGHTS, model)
         except (ValueError, TypeError, AttributeError) as error:
             raise self._edited(error) from error
         return model
@@ -254,7 +256,9 @@ def write_run(
     record: Mapping[str, Any],
 ) -> None:
     """Finish `folder`, which already holds its dataset and its pipeline."""
-    model.save_weights(folder / WEIGHTS)
+    from kbzoo.src.zoo.arrays import save_weights
+
+    save_weights(folder / _WEIGHTS, model)
     words.rename("word").to_frame().write_parquet(folder / "words.parquet")
     described = {"settings": dataclasses.asdict(settings), "sizes": dataclasses.asdict(sizes)}
     storage.write_manifest(folder, "run", VERSION, {**record, **described})

@@ -63,6 +63,16 @@ def set_xla_flags() -> None:
 
 
 @contextmanager
+def system_allocator() -> Iterator[None]:
+    """If TensorFlow makes its first tensor in here, it gives freed memory back. oneDNN's allocator never does."""
+    import tensorflow as tf
+
+    with _environment("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1"):
+        yield
+        tf.zeros(2**20)
+
+
+@contextmanager
 def float32_layers() -> Iterator[None]:
     """Make layers in float32 whatever the program's Keras policy. The setting `mixed_precision` is separate."""
     import keras

@@ -4,13 +4,17 @@ from functools import cache
 
 import pytest
 import tensorflow as tf
+from tensorflow.python.eager.context import context
+from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
 from tensorflow.python.framework import kernels
 
 import kbzoo
+from kbzoo.src.zoo import batching
 from kbzoo.src.zoo.arrays import constant, on_host, read
 from kbzoo.src.zoo.batching import IDS
 from kbzoo.src.zoo.evaluation.ranks import Ranker
 from kbzoo.src.zoo.models.registry import SCORERS
+from kbzoo.src.zoo.ranking import featurizer, search
 from kbzoo.src.zoo.serving.signatures import Signatures
 from kbzoo.src.zoo.training.data import TrainingData
 from kbzoo.src.zoo.training.devices import Devices
@@ -116,3 +120,30 @@ def test_no_signature_copies_a_table_to_the_gpu_or_lacks_a_kernel_there(example_
     assert {"MatMul", "TopKV2"} <= {op.type for op, _ in ops}
     assert [(op.name, op.inputs[0].dtype.name) for op, copies in ops if copies] == []
     assert without_kernels(ops) == set()
+
+
+@needs_kernels
+@pytest.mark.slow
+def test_no_stage_of_a_fit_with_a_reader_and_a_search_copies_a_table_or_lacks_a_kernel(
+    example_dataset, write_checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("KBZOO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(batching, "WORTH_TRACING", 0)
+    monkeypatch.setattr(featurizer, "SEARCHED_FROM", 10)
+    for name, value in {"HUBS": 32, "BLOCK": 16, "PROBES": 2}.items():
+        monkeypatch.setattr(search, name, value)
+    called, call = {}, ConcreteFunction._call_flat
+
+    def recorded(function, *arguments, **options):
+        if tf.executing_eagerly() and "CPU" not in context().device_name and function not in called:
+            called[function] = ops_of(function)
+        return call(function, *arguments, **options)
+
+    monkeypatch.setattr(ConcreteFunction, "_call_flat", recorded)
+    encoder = write_checkpoint(tmp_path / "bert")
+    run = kbzoo.fit(example_dataset, out=tmp_path / "run", export=False, epochs=1, encoder=encoder, walks=16)
+    kbzoo.evaluate(run), kbzoo.evaluate(run, protocol="2015"), kbzoo.discover(run)
+
+    assert {"_take_step", "_step", "step", "describe", "rank"} <= {f.graph.name for f in called}
+    assert [(f.graph.name, op.name) for f, ops in called.items() for op, copies in ops if copies] == []
+    assert {f.graph.name: lacking for f, ops in called.items() if (lacking := without_kernels(ops))} == {}

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import constant, read
+from kbzoo.src.zoo.arrays import constant, on_host, read
 from kbzoo.src.zoo.evaluation.ranks import ScoreAll
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.ranking.pipeline import Pipeline
@@ -22,6 +22,10 @@ def typed_objects(graph: Graph) -> np.ndarray:
 def typed_scores(pipeline: Pipeline) -> ScoreAll:
     """The run's order for queries that ask for objects, with those of another type tied for last."""
     allowed = constant(typed_objects(pipeline.graph))
-    return lambda entity, relation: pipeline.entity_scores(
-        entity, relation, tf.gather(read(allowed), relation)
-    )
+
+    def scores(entity: tf.Tensor, relation: tf.Tensor) -> tf.Tensor:
+        with on_host():
+            rows = tf.gather(read(allowed), relation)
+        return pipeline.entity_scores(entity, relation, rows)
+
+    return scores

@@ -10,7 +10,7 @@ import scipy.sparse
 from kbzoo.src.ingest.text.stance import DENIES
 from kbzoo.src.ingest.vocabulary import rows_in
 from kbzoo.src.zoo.extraction.path_reader import PathReader, PathReaderTraining
-from kbzoo.src.zoo.extraction.statements import GAP, STATEMENTS, is_clear, swapped
+from kbzoo.src.zoo.extraction.statements import GAP, STATEMENTS, is_clear, surest, swapped
 from kbzoo.src.zoo.extraction.text import Text
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.path_vocabulary import token_ids
@@ -92,17 +92,17 @@ class RelationExtractor:
             on = ["subject", "object", "sentence"]
             occurrences = occurrences.update(judged.select(*on, "stance").unique(on, keep="first"), on=on)
         confidences = self._confidences(text.paths)
-        found = occurrences.join(confidences, on="path", maintain_order="left_right")
+        found = occurrences.lazy().join(confidences.lazy(), on="path", maintain_order="left_right")
         found = found.with_columns(pl.col("confidence") * pl.col("link")).filter(
             pl.col("confidence") >= FAINT
         )
         found = found.filter((pl.col("stance") != DENIES) | is_clear())
-        found = swapped(found, self.graph.is_inverse(pl.col("relation")))
-        found = found.with_columns(pl.col("relation") % self.graph.relation_count)
+        made = swapped(surest(found), self.graph.is_inverse(pl.col("relation")))
+        made = made.with_columns(pl.col("relation") % self.graph.relation_count)
         vague = occurrences.filter(stance=DENIES, link=1).join(
             confidences.filter(is_clear()), on="path", how="anti"
         )
-        parts = [pl.DataFrame(schema=STATEMENTS), found, vague, swapped(vague, pl.lit(True))]
+        parts = [pl.DataFrame(schema=STATEMENTS), made, vague, swapped(vague, pl.lit(True))]
         by_path = pl.concat(parts, how="diagonal_relaxed").with_columns(by_reader=False).select(*STATEMENTS)
         return by_path if read is None else pl.concat([by_path, read])
 
@@ -110,6 +110,7 @@ class RelationExtractor:
 def from_reader(read: pl.DataFrame, sentences: pl.DataFrame) -> pl.DataFrame:
     """What `Reader.read` found in `sentences`, as `STATEMENTS`."""
     ends = "subject_sentence", "object_sentence"
+    read = surest(read.lazy())
     read = read.with_columns(sentence=pl.min_horizontal(ends), later_sentence=pl.max_horizontal(ends))
     offset = pl.lit(sentences["text"].str.len_chars().gather(read["sentence"]).cast(pl.Int32) + len(GAP))
     best = pl.max("confidence").over("subject", "object", "sentence")

@@ -1,5 +1,7 @@
 """The table of statements: what each sentence says about each relation between two entities."""
 
+import logging
+
 import polars as pl
 
 from kbzoo.src.ingest.readers.facts import SLOTS
@@ -9,6 +11,7 @@ MENTIONS = "mentions"  # the stance of a sentence that has both entities, and is
 SPANS = ("subject_start", "subject_end", "object_start", "object_end")
 STATED = 0.3  # the confidence from which a sentence counts as being about a relation
 GAP = " … "
+MAX_STATEMENTS = 1_000_000  # from the reader, and as many from paths
 
 STATEMENTS = {
     # `relation` is null for a denial of something that could not be made out.
@@ -31,6 +34,16 @@ STATEMENTS = {
 def is_clear(threshold: float = STATED) -> pl.Expr:
     """Whether a statement is clearly about its relation."""
     return pl.col("leads") & (pl.col("confidence") >= threshold)
+
+
+def surest(statements: pl.LazyFrame) -> pl.DataFrame:
+    """All of them, or about `MAX_STATEMENTS`. Most of a long text's are faint, and would take much of the memory."""
+    confidence = statements.select("confidence").collect(engine="streaming").to_series()
+    if len(confidence) <= MAX_STATEMENTS:
+        return statements.collect()
+    least = min(confidence.top_k(MAX_STATEMENTS).to_numpy().min(), STATED)
+    logging.getLogger("kbzoo").info("The text is long, so statements need a confidence of %.2f", least)
+    return statements.filter(pl.col("confidence") >= least).collect(engine="streaming")
 
 
 def swapped(rows: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import aligned, tensor, view
+from kbzoo.src.zoo.arrays import zeros
 from kbzoo.src.zoo.models.scorer import Tensor, serializable
 
 
@@ -15,7 +15,7 @@ class Table(keras.layers.Layer):
     def __init__(self, rows: int, width: int, scale: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rows, self.width, self.scale = rows, width, scale
-        initializer = keras.initializers.RandomNormal(stddev=scale) if scale else "zeros"
+        initializer = keras.initializers.RandomNormal(stddev=scale) if scale else zeros
         self.vectors = self.add_weight((rows, width), initializer, name="vectors")
 
     def all(self) -> Tensor:
@@ -31,13 +31,6 @@ class Table(keras.layers.Layer):
         vectors = self.vectors.numpy()
         vectors[rows[rows >= 0]] = earlier.vectors.numpy()[rows >= 0]
         self.vectors.assign(vectors)
-
-    def save_own_variables(self, store: Any) -> None:
-        """Keras's own would hold two more copies of the table, as would its loading."""
-        store["0"] = view(self.all())
-
-    def load_own_variables(self, store: Any) -> None:
-        self.vectors.assign(tensor(aligned(np.asarray(store["0"]))))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rows": self.rows, "width": self.width, "scale": self.scale}

@@ -94,12 +94,12 @@ class Search:
         """`[B, size]` entities with a high `score`. It passes over the cells `excluded`, while it has others."""
         model, query = self.model, self.model.query(entity, relation)
         with on_host():
-            hubs, firsts = read(self.tables["hubs"]), read(self.tables["members"])[:, 0]
-        promise = model.scorer.score(query, Candidates(read(self.tables["centres"]), firsts))
+            firsts = read(self.tables["members"])[:, 0]
+            promise = model.scorer.score(query, Candidates(read(self.tables["centres"]), firsts))
         blocks = tf.math.top_k(promise, PROBES).indices
         members = tf.reshape(self._get("members", blocks), [-1, PROBES * BLOCK])
         opened = tf.where(members < 0, GONE, score(entity, relation, tf.maximum(members, 0)))
-        scores = tf.concat([score(entity, relation, hubs), opened], axis=1)
+        scores = tf.concat([score(entity, relation, tf.constant(self.arrays["hubs"])), opened], axis=1)
 
         # An excluded answer has a column if it is a hub, or if its query opened its block.
         row, answer = tf.unstack(excluded, 2, axis=1)

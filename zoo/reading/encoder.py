@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from kbzoo.src.ingest.cache import Cache
 from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.arrays import read
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.reading.bert import Bert
 from kbzoo.src.zoo.reading.checkpoint import TOKENIZER, find_checkpoint
@@ -154,6 +155,10 @@ class TextEncoder:
             found |= encoded
         rounded = np.frombuffer(b"".join(found[key] for key in keys), self._record(layers))
         return rounded["steps"] * rounded["step"][:, None]
+
+    def embeddings(self, ids: np.ndarray) -> np.ndarray:
+        """`[pieces, width]` states that take no account of a piece's place or neighbours, and cost next to nothing."""
+        return np.asarray(self.bert.norm(tf.gather(read(self.bert.words), ids)))
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """`[texts, width]` unit vectors: the mean last state of each text's first `window_length` pieces."""

@@ -41,7 +41,7 @@ class Windows:
 
 @dataclass(frozen=True)
 class Projection:
-    """The principal components of the states of two of an encoder's `layers`."""
+    """The principal components of the states of two of an encoder's `layers`, or of its embeddings alone."""
 
     layers: tuple[int, ...]
     matrix: np.ndarray
@@ -50,11 +50,13 @@ class Projection:
     @classmethod
     def fit(cls, encoder: TextEncoder, windows: list[np.ndarray], depth: int) -> Projection:
         """Fit to a sample of `windows`, read through the first `depth` blocks."""
-        layers = (depth // 2, depth)
-        states = encoder.states(windows, layers)
+        layers = (depth // 2, depth) if depth else (0,)
+        states = encoder.states(windows, layers) if depth else encoder.embeddings(np.concatenate(windows))
         mean = states.mean(axis=0)
         centred = states - mean
-        spread = np.repeat(centred.reshape(len(states), 2, -1).std(axis=(0, 2)), encoder.width) + 1e-6
+        spread = (
+            np.repeat(centred.reshape(len(states), len(layers), -1).std(axis=(0, 2)), encoder.width) + 1e-6
+        )
         centred /= spread
         variances, axes = np.linalg.eigh(centred.T @ centred / len(states))
         variances = variances[-DIMENSIONS:].clip(0) + 0.01
@@ -64,7 +66,10 @@ class Projection:
         return cls(layers, matrix, -mean @ matrix)
 
     def states(self, encoder: TextEncoder, windows: Windows, wanted: np.ndarray) -> np.ndarray:
-        """`[pieces, dimensions]`, with zeros for windows that hold none of the `wanted` pieces."""
+        """`[pieces, dimensions]`. Windows that hold none of the `wanted` pieces may get zeros."""
+        if not any(self.layers):
+            distinct, which = np.unique(windows.pieces.ids, return_inverse=True)
+            return np.asarray((encoder.embeddings(distinct) @ self.matrix + self.offset)[which])
         ids, numbers = windows.around(wanted)
         states = np.zeros((len(windows.pieces.ids), len(self.offset)), np.float32)
         if ids:

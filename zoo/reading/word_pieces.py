@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -38,18 +39,16 @@ class WordPieces:
         tokenizer = Tokenizer.from_file(file)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
+        self._pieces_of = lru_cache(2**17)(self._split_word)
         self.opening, self.closing = self._tokenizer.encode("").ids
 
     def split(self, texts: Sequence[str]) -> Pieces:
         """The pieces of `texts`, without the special tokens that open and close a text."""
-        known: dict[str, list[tuple[int, int]]] = {}
         rows, bounds = [], [0]
         for text in texts:
             for match in _WORD.finditer(text):
-                word, start = match[0], match.start()
-                if word not in known:
-                    known[word] = self._split_word(word)
-                rows += [(piece, start + offset) for piece, offset in known[word]]
+                start = match.start()
+                rows += [(piece, start + offset) for piece, offset in self._pieces_of(match[0])]
             bounds.append(len(rows))
         ids, starts = np.array(rows, np.int32).reshape(-1, 2).T
         return Pieces(ids, starts, np.array(bounds))

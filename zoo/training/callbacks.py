@@ -111,6 +111,7 @@ class Validation(keras.callbacks.Callback):
         mrr = schedule.agree(self.measure()) if self.measure else None
         if mrr is None or all(mrr >= record["valid_mrr"] for record in self.history[self.first :]):
             self.best = weights
+        self.snapshot.set_weights(self.best)  # Worse weights would be one more copy to hold.
         loss, self.losses = sum(self.losses) / len(self.losses), []
         position = {"step": schedule.step, "seconds": schedule.elapsed, "progress": schedule.progress}
         self.history.append({**position, "loss": loss, "valid_mrr": mrr})

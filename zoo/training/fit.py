@@ -17,11 +17,13 @@ from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.run import RUNS, Run, RunLike, is_partial, open_run
+from kbzoo.src.zoo.runtime import system_allocator
 from kbzoo.src.zoo.serving import export as serving
 from kbzoo.src.zoo.settings import Overrides, checked
 from kbzoo.src.zoo.training.checkpoint import checkpoint_file, unfinished_job
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.job import Job
+from kbzoo.src.zoo.training.memory import LARGE_TABLES
 from kbzoo.src.zoo.training.pace import measure_pace
 from kbzoo.src.zoo.training.stages import Stages
 
@@ -67,8 +69,10 @@ def fit(
             those left unset from the dataset's statistics.
     """
     started = time.monotonic()
-    overrides, devices = checked(settings), Devices(device, strategy)
+    overrides = checked(settings)
     dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
+    with system_allocator() if dataset.summary["entities"] > LARGE_TABLES else nullcontext():
+        devices = Devices(device, strategy)
     out = None if out is None else Path(out)
     checksum = zlib.crc32((dataset.folder / storage.MANIFEST).read_bytes())
     earlier = None if start_from is None else str(open_run(start_from).folder)

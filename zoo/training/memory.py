@@ -14,14 +14,16 @@ from kbzoo.src.zoo.models.sum import parts_of
 from kbzoo.src.zoo.settings import Settings
 from kbzoo.src.zoo.training.data import TrainingData
 
-# The weights, Adagrad's sums, the copy that is validated, the best, the best before the fold, and a temporary.
-COPIES = 6
+# Training holds the weights, Adagrad's sums, the best, the best before the fold, and a temporary.
+COPIES, COPIES_WITH_EVIDENCE = 5, 2
+EVIDENCE_BYTES = 190  # for each fact, while the paths are indexed
+LARGE_TABLES = 300_000  # entities, above which the evidence needs the memory that training has freed
 WORTH_COLLECTING = 500_000  # facts and entities
 BASE = 0.6e9  # bytes for batches, compiled code and ranking
 
 
 def check_memory(data: TrainingData, settings: Settings) -> None:
-    """Refuse a model that cannot fit, with the largest dimension that would."""
+    """Refuse a model that cannot fit, with the largest dimension that would. Evidence is indexed after training."""
     scorer = make_scorer(dataclasses.replace(settings, dimension=2), {})
     paths = len(data.text.paths) if settings.text == "basic" else 0
     rows = data.graph.entity_count + (2 * data.graph.relation_count + paths) * scorer.relation_width / 2
@@ -30,10 +32,17 @@ def check_memory(data: TrainingData, settings: Settings) -> None:
     batch = min(settings.batch_size, 2 * len(data.graph))
     per_dimension = 4 * (COPIES * rows + 4 * batch * (settings.answers + 2))
     fixed = BASE + 16 * batch * min(settings.negatives, data.graph.entity_count)
-    needed, free = fixed + per_dimension * settings.dimension, _free_memory()
+    stages = [(fixed, per_dimension)]
+    if settings.evidence and settings.graph_evidence:
+        stages.append((BASE + EVIDENCE_BYTES * len(data.graph), 4 * COPIES_WITH_EVIDENCE * rows))
+    needed, free = max(base + each * settings.dimension for base, each in stages), _free_memory()
     if needed > free:
-        fitting = int((free - fixed) / per_dimension) // 2 * 2
-        advice = f"dimension {fitting} would fit" if fitting > 0 else "even the smallest would not fit"
+        limits = [int((free - base) / each) // 2 * 2 for base, each in stages]
+        advice = "even the smallest would not fit"
+        if min(limits) > 0:
+            advice = f"dimension {min(limits)} would fit"
+        elif limits[0] > 0:
+            advice = f"dimension {min(limits[0], settings.dimension)} would fit with graph_evidence=false"
         raise KbzooError(
             f"dimension {settings.dimension} needs about {needed / 1e9:.1f} GB of memory "
             f"and {free / 1e9:.1f} GB is free: {advice}"

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,10 +14,11 @@ import keras
 from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.arrays import load_weights, save_weights
 from kbzoo.src.zoo.models.build import build_model
 from kbzoo.src.zoo.reading.checkpoint import EncoderUnavailableError
 from kbzoo.src.zoo.reading.encoder import TextEncoder
-from kbzoo.src.zoo.run import DATASET, WEIGHTS, Run, write_pipeline, write_run
+from kbzoo.src.zoo.run import DATASET, Run, write_pipeline, write_run
 from kbzoo.src.zoo.settings import Settings, Sizes
 from kbzoo.src.zoo.training import budget, warm_start
 from kbzoo.src.zoo.training.checkpoint import Checkpoint
@@ -140,10 +142,12 @@ class Stages:
             unfitted = fit.finish(with_newcomers="newcomers" in self.earlier.pipeline.featurizer.sources)
             inherited = warm_start.inherited_pipeline(self.earlier, unfitted, self.dataset)
         if self.folds and not (inherited or partial):
-            self.model.save_weights(self.folder / WEIGHTS)
-            fit.learn_from(self._hidden_in_turn())
-            make_room(self.data.graph)
-            self.model.load_weights(self.folder / WEIGHTS)
+            # The final weights wait on disk, since a large graph needs their room for its evidence.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                save_weights(Path(scratch, "weights"), self.model)
+                fit.learn_from(self._hidden_in_turn())
+                make_room(self.data.graph)
+                load_weights(Path(scratch, "weights"), self.model)
         self.pipeline = inherited or fit.finish()
         fold_ranks = fit.fold_ranks
         if self.earlier and inherited:

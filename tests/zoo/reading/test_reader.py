@@ -2,11 +2,13 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.zoo.extraction import statements as statements_module
 from kbzoo.src.zoo.reading import fine_tuning, fit, plan
 from kbzoo.src.zoo.reading.fit import fit_reader
 from kbzoo.src.zoo.reading.plan import make_plan
@@ -142,9 +144,29 @@ def test_a_short_budget_cuts_the_work_and_only_a_given_one_fine_tunes_on_a_cpu(
 ):
     monkeypatch.setattr(plan.tf.config, "get_visible_devices", lambda kind: [])
     short, default, long = (make_plan(world.text, tiny_encoder, seconds) for seconds in (1e-4, None, 600))
-    assert (short.depth, default.depth, long.depth) == (1, 2, 2)
+    assert (short.depth, default.depth, long.depth) == (0, 2, 2)
     assert short.examples < default.examples < long.examples
     assert short.tuning_epochs == default.tuning_epochs == 0 < long.tuning_epochs
+
+
+def test_a_text_too_long_to_encode_is_read_by_its_word_pieces_and_fills_no_cache(
+    world, tiny_encoder, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("KBZOO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(plan, "MAX_ENCODING_SECONDS", 0)
+    reader, statements = fit_reader(world.text, numbered(world.text, world.known), NAMES, tiny_encoder)
+    assert len(sure(world.text, statements) ^ set(world.true)) <= 0.1 * len(world.true)
+    reader.save(tmp_path)
+    assert_frame_equal(Reader.load(tmp_path).read(world.text), statements)
+    assert not (tmp_path / "cache" / "states.sqlite").exists()
+
+
+@pytest.mark.parametrize(("most", "kept"), [(5, 5), (4, 4), (1, 3)])
+def test_a_long_text_loses_its_faintest_statements_but_never_a_clear_one(most, kept, monkeypatch):
+    monkeypatch.setattr(statements_module, "MAX_STATEMENTS", most)
+    rows = pl.LazyFrame({"confidence": [0.1, 0.9, 0.05, 0.4, 0.6]}, {"confidence": pl.Float32})
+    expected = rows.filter(pl.col("confidence").rank(descending=True) <= kept).collect()
+    assert_frame_equal(statements_module.surest(rows), expected)
 
 
 def test_the_loss_adds_a_pairs_odds_and_forgives_what_the_kb_may_lack():

@@ -11,6 +11,7 @@ import pytest
 import kbzoo
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.cake_contexts import fit_contexts
+from kbzoo.src.zoo.training import memory
 from kbzoo.src.zoo.training.presets import choose_settings
 from kbzoo.src.zoo.training.warm_start import copy_dataset
 
@@ -95,6 +96,12 @@ def test_bad_settings_are_refused_by_name(clubs_dataset, tmp_path, settings, mes
         kbzoo.fit(clubs_dataset, out=tmp_path / "run", **settings)
 
 
+def test_the_memory_check_counts_the_evidence_that_follows_training(clubs_dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "EVIDENCE_BYTES", 1e12)
+    with pytest.raises(kbzoo.KbzooError, match="dimension 16 would fit with graph_evidence=false"):
+        kbzoo.fit(clubs_dataset, out=tmp_path / "run", dimension=16)
+
+
 def test_out_never_replaces_a_folder_of_the_users(clubs_dataset, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(kbzoo.KbzooError, match="not a kbzoo run"):
@@ -104,7 +111,7 @@ def test_out_never_replaces_a_folder_of_the_users(clubs_dataset, tmp_path):
 
 def test_a_damaged_or_newer_run_is_named_as_such(plain, tmp_path):
     damaged, newer = (shutil.copytree(plain.folder, tmp_path / name) for name in ("damaged", "newer"))
-    (damaged / "model.weights.h5").write_bytes(b"cut short")
+    (damaged / "weights/0.npy").write_bytes(b"cut short")
     (newer / "manifest.json").write_text(json.dumps(plain.record | {"version": 99}))
     for folder, message in ((damaged, "is damaged"), (newer, "newer kbzoo")):
         with pytest.raises(kbzoo.KbzooError, match=message):

@@ -65,7 +65,7 @@ class Domains(FeatureSource):
         starts = np.searchsorted(entity, np.arange(graph.entity_count + 2, dtype=np.int32))
         places = starts[:-1, None] + np.arange(ROLES)
         roles = np.append(ranked, np.int16(0))[np.where(places < starts[1:, None], places, -1)]
-        together = graph.role_overlaps()[graph.inverse(common)].toarray()[:, graph.inverse(np.arange(width))]
+        together = graph.role_overlaps[graph.inverse(common)].toarray()[:, graph.inverse(np.arange(width))]
         usual = queries / max(int(np.count_nonzero(graph.degrees)), 1)
         goes_with = (np.minimum(together, queries[common, None]) + usual) / (queries[common, None] + 1)
 
@@ -144,6 +144,7 @@ class Domains(FeatureSource):
 
     @cached_property
     def _traced_beside(self) -> Callable[..., tf.Tensor]:
+        @on_host()
         def beside(
             subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor, extra: tf.Tensor, odds: tf.Tensor
         ) -> tf.Tensor:

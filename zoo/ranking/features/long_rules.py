@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
+from kbzoo.src.zoo.arrays import on_host
 from kbzoo.src.zoo.batching import in_batches
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import key
@@ -55,6 +56,7 @@ def _paths(graph: Graph, facts: np.ndarray, width: int) -> pl.DataFrame:
     """A row for each path between the ends of one of the `facts`, with a column for each of its relations."""
     index = WalkIndex(graph, walk_arrays(graph, width))
 
+    @on_host()
     def paths_of(number: tf.Tensor, subject: tf.Tensor, object: tf.Tensor) -> tuple[tf.Tensor, ...]:
         paths = index.between(subject, object)
         halves = (index.get("relations", cells) for cells in (paths.first, paths.second))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays
+from kbzoo.src.zoo.arrays import Arrays, on_host
 from kbzoo.src.zoo.batching import in_batches
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.ranking.features.edges import EdgeIndex
@@ -35,6 +35,7 @@ def rule_arrays(graph: Graph, edges: Arrays, seed: int, effort: float = 1.0) -> 
     kinds = index.kind_count
     inverse = edges["inverse"].astype(np.int64)
 
+    @on_host()
     def closed(subject: tf.Tensor, relation: tf.Tensor, object: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         direct = index.between(subject, object)
         paths = index.two_steps(subject, object)

@@ -35,7 +35,7 @@ class Types(FeatureSource):
         given = observations.entities["types"]
         is_typed = given.list.len().to_numpy() > 0
         own_kinds, own = _given(roles, given)
-        kinds, inferred = _inferred(roles, graph.role_overlaps())
+        kinds, inferred = _inferred(roles, graph.role_overlaps)
         kinds = np.where(is_typed, own_kinds, np.where(kinds > 0, kinds + own.shape[1] - 1, 0))
         is_used = np.bincount(kinds, minlength=own.shape[1] + inferred.shape[1] - 1) > 0
         usual = np.hstack([own, inferred[:, 1:]], dtype=np.float32)
