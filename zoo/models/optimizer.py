@@ -21,9 +21,6 @@ def _update(weights: tf.Variable, squares: tf.Variable, rows: Tensor, values: Te
     weights.scatter_add(tf.IndexedSlices(_step(merged, tf.gather(squares, rows), rate), rows))
 
 
-_compiled_update = tf.function(_update, jit_compile=True, autograph=False)
-
-
 @serializable
 class RowAdagrad(keras.optimizers.Optimizer):
     """Adagrad that sums the gradients of repeated rows, then touches only those rows.
@@ -41,6 +38,8 @@ class RowAdagrad(keras.optimizers.Optimizer):
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.dense_share, self.l2 = dense_share, l2
+        # A traced function keeps the tables that it was given, so one that all optimizers shared would leak them.
+        self._compiled_update = tf.function(_update, jit_compile=True, autograph=False)
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -66,7 +65,7 @@ class RowAdagrad(keras.optimizers.Optimizer):
             values += 2 * self.l2 * owed[:, None] * tf.gather(weights, rows)
             tf.raw_ops.ResourceScatterUpdate(resource=paid.handle, indices=rows, updates=now)
         compiled = (values.shape.num_elements() or 0) > WORTH_COMPILING
-        (_compiled_update if compiled else _update)(weights, squares, rows, values, rate)
+        (self._compiled_update if compiled else _update)(weights, squares, rows, values, rate)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dense_share": self.dense_share, "l2": self.l2}

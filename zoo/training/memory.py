@@ -16,7 +16,7 @@ from kbzoo.src.zoo.training.data import TrainingData
 
 # Training holds the weights, Adagrad's sums, the best, the best before the fold, and a temporary.
 COPIES, COPIES_WITH_EVIDENCE = 5, 2
-EVIDENCE_BYTES = 190  # for each fact, while the paths are indexed
+EVIDENCE_BYTES = 150  # for each fact, while the paths are indexed
 LARGE_TABLES = 300_000  # entities, above which the evidence needs the memory that training has freed
 WORTH_COLLECTING = 500_000  # facts and entities
 BASE = 0.6e9  # bytes for batches, compiled code and ranking

@@ -1,5 +1,7 @@
 """Batches, the loss and the optimiser."""
 
+import gc
+import weakref
 from collections import Counter
 
 import keras
@@ -82,6 +84,16 @@ def test_repeated_rows_are_summed_before_squaring_as_in_the_dense_update(compile
         squares += dense**2
         expected -= 0.3 * dense / (np.sqrt(squares) + 1e-10)
     np.testing.assert_allclose(table.numpy(), expected, atol=1e-5)
+
+
+def test_a_table_is_freed_with_its_optimizer(monkeypatch):
+    monkeypatch.setattr("kbzoo.src.zoo.models.optimizer.WORTH_COMPILING", 0)
+    table = keras.Variable(np.ones((7, 5), np.float32))
+    kbzoo.RowAdagrad().apply([tf.IndexedSlices(tf.ones([2, 5]), tf.constant([0, 3]))], [table])
+    handle = weakref.ref(table.value.handle)
+    del table
+    gc.collect()
+    assert handle() is None
 
 
 def test_a_row_pays_the_l2_of_the_steps_that_missed_it():
