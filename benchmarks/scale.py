@@ -1,16 +1,15 @@
 """Time and peak memory of each command on large inputs: python -m benchmarks.scale LOAD DATA
 
-DATA holds the corpus folders fb15k-237 and codex-s. LOAD is one of:
+DATA holds the corpus folders fb15k-237 and codex-s, and the job jobs/knowledgenet. LOAD is one of:
 
 \b
 graph      10 million generated facts over a million entities
 budgets    `fit --time` on FB15k-237's facts and on that graph
 paths      FB15k-237 with 4 million generated text triples, of 2.7 million paths
-documents  a tenth of CoDEx-S's documents, and all of them
+text       100 MB of documents, as copies of KnowledgeNet's with other names. The KB has a tenth of the copies
 hubs       a million generated facts, and the same with half of them pointing at ten entities
 """
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +18,7 @@ import click
 import numpy as np
 import polars as pl
 
+from benchmarks.copies import write_copies
 from benchmarks.generated import generated_facts, generated_text
 from benchmarks.measure import DATA, Cost, cli, facts_only, python, show
 from kbzoo.src.ingest.dataset import Dataset
@@ -85,20 +85,14 @@ def paths(data: Path, folder: Path) -> Rows:
     yield from commands(folder, ids[0], dataset.column("relations", "id")[0])
 
 
-def documents(data: Path, folder: Path) -> Rows:
-    corpus = data / "codex-s"
-    lines = (corpus / "corpus.jsonl").read_text("utf-8").splitlines(keepends=True)
-    for step in (10, 1):
-        (folder / "corpus.jsonl").write_text("".join(lines[::step]), "utf-8")
-        facts = (
-            f"--kb={corpus / 'train.tsv'}",
-            f"--names={corpus / 'names.tsv'}",
-            f"--pipeline={find_pipeline(None).folder}",
-        )
-        cost = cli(
-            folder, "ingest", "corpus.jsonl", *facts, "--json", "--workers=2", KBZOO_CACHE=f"{folder}/{step}"
-        )
-        yield f"`ingest`, {json.loads(cost.output)['documents']:,} documents", cost
+def text(data: Path, folder: Path) -> Rows:
+    write_copies(data / "jobs/knowledgenet/corpus", folder / "corpus", 100)
+    cache = {"KBZOO_CACHE": str(folder / "cache")}
+    yield "`ingest`", cli(folder, "ingest", "corpus", f"--pipeline={find_pipeline(None).folder}", **cache)
+    sentences = Dataset(folder / "dataset").column("sentences", "text")
+    click.echo(f"{sentences.unique().str.len_bytes().sum() / 1e6:.0f} MB of distinct sentences", err=True)
+    yield "`fit --all-facts`", cli(folder, "fit", "--all-facts", **cache)
+    yield "`discover`", cli(folder, "discover", **cache)
 
 
 def hubs(data: Path, folder: Path) -> Rows:
@@ -113,7 +107,7 @@ def hubs(data: Path, folder: Path) -> Rows:
         facts[::2, 2] = np.arange(len(facts) // 2) % 10
 
 
-LOADS = {load.__name__: load for load in (graph, budgets, paths, documents, hubs)}
+LOADS = {load.__name__: load for load in (graph, budgets, paths, text, hubs)}
 
 
 @click.command(help=__doc__)

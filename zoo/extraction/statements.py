@@ -42,7 +42,9 @@ def surest(statements: pl.LazyFrame) -> pl.DataFrame:
     if len(confidence) <= MAX_STATEMENTS:
         return statements.collect()
     least = min(confidence.top_k(MAX_STATEMENTS).to_numpy().min(), STATED)
-    logging.getLogger("kbzoo").info("The text is long, so statements need a confidence of %.2f", least)
+    logging.getLogger("kbzoo").info(
+        "The text is long, so statements with a confidence under %.2f are left out", least
+    )
     return statements.filter(pl.col("confidence") >= least).collect(engine="streaming")
 
 

@@ -7,12 +7,15 @@ import polars as pl
 from scipy import sparse
 
 from kbzoo.src.ingest.text.stance import STATES
+from kbzoo.src.ingest.text_tables import pair_key
+from kbzoo.src.zoo.graph import pair_keys
 from kbzoo.src.zoo.reading.coverage import with_coverage
 from kbzoo.src.zoo.reading.instances import ENDS, LOW_TRUST, Chunk
 from kbzoo.src.zoo.reading.text_tables import TextTables
 
 FOLDS = 4
 MAX_LABELLED, MAX_UNLABELLED = 40_000, 70_000  # instances
+MAX_CHARACTERS = 6e6  # of the passages that examples are drawn from
 MAX_BAG = 6  # instances of one pair
 TRUE, FALSE = 1, -1
 
@@ -41,6 +44,23 @@ class LabelledInstances:
         """The chunks that have examples, with only those instances."""
         parts = self.table.partition_by("chunk")
         return [chunks[part["chunk"][0]].only(part["row"].to_numpy()) for part in parts]
+
+
+def sample_passages(text: TextTables, facts: np.ndarray, seed: int) -> TextTables:
+    """`text`, or a sample of a long one. Passages with a path for one of the `facts` get half of it, if they can."""
+    passage = text.sentences["passage"].to_numpy()
+    sizes = np.bincount(passage, text.sentences["text"].str.len_chars().to_numpy())
+    if sizes.sum() <= MAX_CHARACTERS:
+        return text
+    known = text.occurrences.filter(pair_key().is_in(pair_keys(facts).implode()))
+    teaches = np.bincount(passage[known["sentence"].to_numpy()], minlength=len(sizes)) > 0
+    teaching = sizes[teaches].sum()
+    kept = min(teaching, max(MAX_CHARACTERS / 2, MAX_CHARACTERS * teaching / sizes.sum()))
+    chances = np.where(
+        teaches, kept / max(teaching, 1), (MAX_CHARACTERS - kept) / max(sizes[~teaches].sum(), 1)
+    )
+    is_drawn = np.random.default_rng(seed).random(len(sizes)) < chances
+    return text.of_sentences(pl.Series(np.flatnonzero(is_drawn[passage])))
 
 
 def sample_examples(

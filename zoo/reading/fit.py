@@ -7,7 +7,7 @@ import polars as pl
 
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
-from kbzoo.src.zoo.reading.examples import FOLDS, sample_examples
+from kbzoo.src.zoo.reading.examples import FOLDS, sample_examples, sample_passages
 from kbzoo.src.zoo.reading.features import Features, InputBuilder
 from kbzoo.src.zoo.reading.fine_tuning import FineTuner
 from kbzoo.src.zoo.reading.head import Head
@@ -53,12 +53,14 @@ def fit_reader(
     """
     set_xla_flags()
     plan = make_plan(text, encoder, seconds)
-    parts = chunks(text, plan.reach) if relation_names else []
+    whole, text = text, sample_passages(text, facts, seed)
+    parts = list(chunks(text, plan.reach, plan.least_link)) if relation_names else []
     vocabulary = Vocabulary.of(text)
     checkpoint = encoder.checkpoint
     settings = ReaderSettings(
         len(relation_names),
         plan.reach,
+        plan.least_link,
         vocabulary.words,
         vocabulary.labels,
         checkpoint.name,
@@ -97,7 +99,7 @@ def fit_reader(
             weights[f"encoder{fold}"] = [variable.numpy() for variable in tuner.variables]
         weights[f"head{fold}"] = head.get_weights()
     reader = Reader(settings, weights, encoder)
-    return reader, reader.read_chunks(text, parts)
+    return reader, reader.read_chunks(text, parts) if text is whole else reader.read(whole)
 
 
 def _sample_windows(encoder: TextEncoder, parts: list[Chunk]) -> list[np.ndarray]:

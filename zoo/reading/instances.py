@@ -1,5 +1,6 @@
 """Instances: the pairs of mentions that the reader scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,12 +59,13 @@ class Chunk:
         return replace(self, instances=self.instances[rows])
 
 
-def chunks(text: TextTables, reach: int) -> list[Chunk]:
+def chunks(text: TextTables, reach: int, least_link: float = 0.0) -> Iterator[Chunk]:
     """An instance for each sentence that holds a pair, or else for the pair's closest mentions in a passage.
 
     Args:
         text: the passages.
         reach: how many mentions apart the entities of different sentences may be.
+        least_link: the least product of the linker's confidences in two mentions.
     """
     sentences = text.sentences.select("text", "number", "passage").with_columns(
         own=text.passages["entity"].gather(text.sentences["passage"]).cast(pl.Int32),
@@ -71,17 +73,17 @@ def chunks(text: TextTables, reach: int) -> list[Chunk]:
     )
     sentences = sentences.with_columns(pl.col("chunk").first().over("passage"))
     optional = pl.DataFrame(schema={"type": pl.String, "confidence": pl.Float32})
-    mentions = pl.concat([text.mentions, optional], how="diagonal_relaxed").sort("sentence")
-    occurrences = text.occurrences.sort("sentence")
-    result = []
+    mentions, occurrences = (
+        rows if rows["sentence"].is_sorted() else rows.sort("sentence")  # Sorting would copy them.
+        for rows in (pl.concat([text.mentions, optional], how="diagonal_relaxed"), text.occurrences)
+    )
     first = 0
     for part in sentences.partition_by("chunk"):
         described = _describe(_within(mentions, first, len(part)), part)
         paths = _in_reading_order(_within(occurrences, first, len(part)), text.paths)
-        if len(instances := _instances(described, paths, reach)):
-            result.append(Chunk(first, part.select("text", "passage"), described, instances))
+        if len(instances := _instances(described, paths, reach, least_link)):
+            yield Chunk(first, part.select("text", "passage"), described, instances)
         first += len(part)
-    return result
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,8 +146,11 @@ def _in_reading_order(occurrences: pl.DataFrame, paths: pl.Series) -> pl.DataFra
     )
 
 
-def _instances(mentions: pl.DataFrame, paths: pl.DataFrame, reach: int) -> pl.DataFrame:
+def _instances(mentions: pl.DataFrame, paths: pl.DataFrame, reach: int, least_link: float) -> pl.DataFrame:
     first, second = _neighbours(mentions, reach)
+    confidence = mentions["confidence"].fill_null(1).to_numpy()
+    is_linked = confidence[first] * confidence[second] >= least_link
+    first, second = first[is_linked], second[is_linked]
     columns = mentions.select("passage", "sentence", "start", "end", "entity", "place")
     earlier, later = columns[first], columns[second]
     rows = pl.DataFrame(

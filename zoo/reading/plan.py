@@ -15,6 +15,7 @@ CHARACTERS_PER_PIECE = 4.5
 EXAMPLE_COST, INSTANCE_COST = 1.0e7, 4e6  # operations for a head to learn from one, and to score one
 MIN_EXAMPLES = 40_000
 MAX_REACH = 64
+LEAST_LINK = 0.2  # in a text too long to encode, where most pairs have a more doubtful one
 MAX_TUNING_EPOCHS = 4
 
 
@@ -25,12 +26,14 @@ class Plan:
     Attributes:
         depth: how many of the encoder's blocks are run. With none, a word piece's state is its embedding.
         reach: how many mentions apart a pair may be, across sentences.
+        least_link: the least product of the linker's confidences in a pair's mentions.
         examples: the most that each head learns from, repeats included.
         tuning_epochs: passes over the text that fine-tune each head's own copy of the encoder.
     """
 
     depth: int
     reach: int
+    least_link: float
     examples: int
     tuning_epochs: int
 
@@ -61,6 +64,7 @@ def make_plan(text: TextTables, encoder: TextEncoder, seconds: float | None) -> 
     return Plan(
         depth,
         reach,
+        0.0 if depth else LEAST_LINK,
         max(int(left / FOLDS / EXAMPLE_COST), MIN_EXAMPLES),
         max(epochs, 0) * may_tune,
     )

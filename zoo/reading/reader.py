@@ -1,6 +1,7 @@
 """The fitted reader: from text to statements, and to and from a folder."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,7 @@ class ReaderSettings:
 
     relations: int
     reach: int
+    least_link: float
     words: list[str]
     labels: list[str]
     encoder: str
@@ -79,14 +81,13 @@ class Reader:
         words are about the fact, and `stance` tells whether they state, hedge or deny it.
         `link` is the product of the two mentions' confidences, which `confidence` leaves aside.
         """
-        is_fitted = bool(self._weights)  # not if the first text had no pair, or the KB no relation
-        return self.read_chunks(text, chunks(text, self.settings.reach) if is_fitted else [])
+        return self.read_chunks(text, chunks(text, self.settings.reach, self.settings.least_link))
 
     @float32_layers()
-    def read_chunks(self, text: TextTables, parts: list[Chunk]) -> pl.DataFrame:
+    def read_chunks(self, text: TextTables, parts: Iterable[Chunk]) -> pl.DataFrame:
         """`read`, for a caller that has already found the instances."""
         set_xla_flags()
-        parts = parts if self._weights else []
+        parts = parts if self._weights else []  # The first text had no pair, or the KB no relation.
         return pl.concat([pl.DataFrame(schema=READINGS), *(self._statements(text, chunk) for chunk in parts)])
 
     def for_relations(self, rows: np.ndarray) -> Reader:

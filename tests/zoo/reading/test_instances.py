@@ -37,7 +37,7 @@ def test_chunks_end_between_passages_and_lose_nothing(make_text, monkeypatch):
     text = make_text([[f"[A{n}] met [B{n}].", f"[C{n}] too."] for n in range(9)], about={3: "Own"})
     whole = pairs(text, 8)
     monkeypatch.setattr(instances, "CHUNK_CHARACTERS", 25)
-    assert len(chunks(text, 8)) > 3
+    assert len(list(chunks(text, 8))) > 3
     assert pairs(text, 8) == whole
 
 

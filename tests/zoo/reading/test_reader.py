@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.extraction import statements as statements_module
-from kbzoo.src.zoo.reading import fine_tuning, fit, plan
+from kbzoo.src.zoo.reading import examples, fine_tuning, fit, plan
 from kbzoo.src.zoo.reading.fit import fit_reader
 from kbzoo.src.zoo.reading.plan import make_plan
 from kbzoo.src.zoo.reading.reader import READINGS, Reader
@@ -149,16 +149,25 @@ def test_a_short_budget_cuts_the_work_and_only_a_given_one_fine_tunes_on_a_cpu(
     assert short.tuning_epochs == default.tuning_epochs == 0 < long.tuning_epochs
 
 
-def test_a_text_too_long_to_encode_is_read_by_its_word_pieces_and_fills_no_cache(
+def test_a_text_too_long_to_encode_is_all_read_after_learning_from_a_part_and_fills_no_cache(
     world, tiny_encoder, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("KBZOO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(plan, "MAX_ENCODING_SECONDS", 0)
+    monkeypatch.setattr(examples, "MAX_CHARACTERS", 0.7 * world.text.sentences["text"].str.len_chars().sum())
     reader, statements = fit_reader(world.text, numbered(world.text, world.known), NAMES, tiny_encoder)
     assert len(sure(world.text, statements) ^ set(world.true)) <= 0.1 * len(world.true)
     reader.save(tmp_path)
     assert_frame_equal(Reader.load(tmp_path).read(world.text), statements)
     assert not (tmp_path / "cache" / "states.sqlite").exists()
+
+
+def test_the_sample_of_a_long_text_keeps_the_few_passages_that_teach(world, monkeypatch):
+    size = world.text.sentences["text"].str.len_chars().sum()
+    monkeypatch.setattr(examples, "MAX_CHARACTERS", size / 3)
+    sample = examples.sample_passages(world.text, numbered(world.text, world.true[:3]), 0)
+    assert sample.sentences["passage"][:3].to_list() == [0, 1, 2]
+    assert sample.sentences["text"].str.len_chars().sum() == pytest.approx(size / 3, rel=0.25)
 
 
 @pytest.mark.parametrize(("most", "kept"), [(5, 5), (4, 4), (1, 3)])
