@@ -23,7 +23,7 @@ from kbzoo.src.zoo.settings import Overrides, checked
 from kbzoo.src.zoo.training.checkpoint import checkpoint_file, unfinished_job
 from kbzoo.src.zoo.training.devices import Devices
 from kbzoo.src.zoo.training.job import Job
-from kbzoo.src.zoo.training.memory import LARGE_TABLES
+from kbzoo.src.zoo.training.memory import is_large
 from kbzoo.src.zoo.training.pace import measure_pace
 from kbzoo.src.zoo.training.stages import Stages
 
@@ -71,7 +71,7 @@ def fit(
     started = time.monotonic()
     overrides = checked(settings)
     dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
-    with system_allocator() if dataset.summary["entities"] > LARGE_TABLES else nullcontext():
+    with system_allocator() if is_large(dataset) else nullcontext():
         devices = Devices(device, strategy)
     out = None if out is None else Path(out)
     checksum = zlib.crc32((dataset.folder / storage.MANIFEST).read_bytes())

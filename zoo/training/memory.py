@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from kbzoo.src.ingest.dataset import Dataset
 from kbzoo.src.ingest.errors import KbzooError
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.models.registry import make_scorer
@@ -17,9 +18,14 @@ from kbzoo.src.zoo.training.data import TrainingData
 # Training holds the weights, Adagrad's sums, the best, the best before the fold, and a temporary.
 COPIES, COPIES_WITH_EVIDENCE = 5, 2
 EVIDENCE_BYTES = 150  # for each fact, while the paths are indexed
-LARGE_TABLES = 300_000  # entities, above which the evidence needs the memory that training has freed
+LARGE = {"entities": 300_000, "sentences": 100_000}
 WORTH_COLLECTING = 500_000  # facts and entities
 BASE = 0.6e9  # bytes for batches, compiled code and ranking
+
+
+def is_large(dataset: Dataset) -> bool:
+    """Whether the later stages of its fit need the memory that training has freed."""
+    return any(dataset.summary.get(name, 0) > most for name, most in LARGE.items())
 
 
 def check_memory(data: TrainingData, settings: Settings) -> None:
