@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.own_files import is_own
 from kbzoo.src.ingest.readers import document_tables, facts, openke
 from kbzoo.src.ingest.readers.documents import SUFFIXES as DOCUMENT_SUFFIXES
 from kbzoo.src.ingest.readers.files import stem_and_format
@@ -157,6 +158,8 @@ def _classify(file: Path, at_top: bool, stems: set[str]) -> tuple[str | None, st
         return role, ""
     if _NOT_A_DOCUMENT.match(file.name):
         return None, "a README or a licence"
+    if is_own(file):
+        return None, "written by kbzoo"
     try:
         if _holds_documents(file):
             return "documents", ""

@@ -44,6 +44,11 @@ def read(variable: Any) -> tf.Tensor:
     return tf.convert_to_tensor(variable.value if isinstance(variable, keras.Variable) else variable)
 
 
+def pick(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`tf.gather`, by the op that is a third faster on a CPU when a row is a number or two."""
+    return tf.gather_nd(values, tf.expand_dims(rows, -1))
+
+
 def view(values: tf.Tensor) -> np.ndarray:
     """A tensor as an array that is only to be read. `numpy()` would copy it."""
     with on_host():

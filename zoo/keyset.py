@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays, align, constant, on_host, read
+from kbzoo.src.zoo.arrays import Arrays, align, constant, on_host, pick, read
 
 MIX = np.int64(0x2545F4914F6CDD1D)  # Multiplying by it, with overflow, spreads a key over all 64 bits.
 _LOW = 2**31 - 1  # the bits of a key's second half
@@ -54,7 +54,7 @@ def expand(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """All positions of the ranges `[start, start + count)`, as (which range, position)."""
     ends, total = tf.cumsum(counts), tf.reduce_sum(counts)
     which = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1)[:-1])
-    return which, tf.range(total) + tf.gather(starts + counts - ends, which)
+    return which, tf.range(total) + pick(starts + counts - ends, which)
 
 
 def first_occurrences(keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -103,21 +103,21 @@ class KeySet(NamedTuple):
     def find_among(self, high: tf.Tensor, low: tf.Tensor, wanted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`find` for the keys of `[B]` first halves and their `wanted` `[B, n]` second ones, counted row by row."""
         slots = _slots(tf.cast(high, tf.int64)[:, None], low, self.filter.shape[0])
-        likely = _true(tf.reshape(tf.gather(read(self.filter), slots) & wanted, [-1]))
-        keys = key(tf.gather(high, likely // low.shape[1]), tf.gather(tf.reshape(low, [-1]), likely))
+        likely = _true(tf.reshape(pick(read(self.filter), slots) & wanted, [-1]))
+        keys = key(pick(high, likely // low.shape[1]), pick(tf.reshape(low, [-1]), likely))
         return _search(read(self.keys), likely, keys)
 
 
 @_shared(_KEYS, _FLAGS, _KEYS)
 def _find(known: tf.Tensor, filter: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    likely = _true(tf.gather(filter, _slots_of(keys, tf.size(filter))))
-    return _search(known, likely, tf.gather(keys, likely))
+    likely = _true(pick(filter, _slots_of(keys, tf.size(filter))))
+    return _search(known, likely, pick(keys, likely))
 
 
 def _search(known: tf.Tensor, places: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     ranks = tf.raw_ops.LowerBound(sorted_inputs=known[None], values=keys[None])[0]
-    found = tf.where(tf.gather(known, ranks) == keys)[:, 0]
-    return tf.gather(places, found), tf.gather(ranks, found)
+    found = tf.where(pick(known, ranks) == keys)[:, 0]
+    return pick(places, found), pick(ranks, found)
 
 
 def _true(mask: tf.Tensor) -> tf.Tensor:
@@ -139,8 +139,8 @@ class Groups:
     def ranges(self, ranks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The first row of the keys with these ranks, and how many each has."""
         starts = read(self.starts)
-        first = tf.gather(starts, ranks)
-        return first, tf.gather(starts, ranks + 1) - first
+        first = pick(starts, ranks)
+        return first, pick(starts, ranks + 1) - first
 
     def rows(
         self, found: tf.Tensor, ranks: tf.Tensor, limit: int | None = None
@@ -148,7 +148,7 @@ class Groups:
         """For what `keys` found: every match, or each key's first `limit`, as (which key, row)."""
         starts, counts = self.ranges(ranks)
         which, rows = expand(starts, counts if limit is None else tf.minimum(counts, limit))
-        return tf.gather(found, which), rows
+        return pick(found, which), rows
 
 
 def key(high: Any, low: Any) -> Any:
@@ -188,8 +188,8 @@ class PairIndex:
     ) -> tf.Tensor:
         """Each fact's row of `table`, or zeros."""
         paired, pair = self.pairs.find(key(subject, object))
-        found, rows = self.facts.find(key(pair, tf.gather(relation, paired)))
-        return spread(table, tf.gather(paired, found), rows, tf.size(subject))
+        found, rows = self.facts.find(key(pair, pick(relation, paired)))
+        return spread(table, pick(paired, found), rows, tf.size(subject))
 
 
 def pair_arrays(pairs: pl.DataFrame, facts: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -225,7 +225,7 @@ class MultiMap:
     def cells(self, first: tf.Tensor, second: tf.Tensor, limit: int | None = None) -> tf.Tensor:
         """`[H, 2]` positions in the batch and their values, in order, for indexing a matrix of scores."""
         which, rows = self.groups.rows(*self.groups.keys.find(key(first, second)), limit)
-        return tf.stack([which, tf.gather(read(self.values), rows)], axis=1)
+        return tf.stack([which, pick(read(self.values), rows)], axis=1)
 
     @on_host()
     def counts(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:

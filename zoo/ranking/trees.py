@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays, constant, on_host, read
+from kbzoo.src.zoo.arrays import Arrays, constant, on_host, pick, read
 
 DEPTH, ROUNDS, LEARNING_RATE = 6, 80, 0.1
 MIN_POSITIVES = 300  # With fewer, the MLPs' priors are worth more than anything that trees can learn.
@@ -23,7 +23,8 @@ class Trees:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.count = len(arrays["value"])
-        self.tables = {name: constant(values.ravel()) for name, values in arrays.items()}
+        splits = np.stack([arrays["feature"], arrays["threshold"]], -1, dtype=np.float32)
+        self.splits, self.values = constant(splits.reshape(-1, 2)), constant(arrays["value"].ravel())
 
     @on_host()
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
@@ -34,11 +35,10 @@ class Trees:
         tree = tf.range(self.count)
         node = tf.zeros([1, self.count], tf.int32)
         for _ in range(DEPTH):
-            row = tree * (2**DEPTH - 1) + node
-            asked = tf.gather(cells, starts + tf.gather(read(self.tables["feature"]), row))
-            node = 2 * node + 1 + tf.cast(asked > tf.gather(read(self.tables["threshold"]), row), tf.int32)
-        leaf = tree * 2**DEPTH + node - (2**DEPTH - 1)
-        return tf.reduce_sum(tf.gather(read(self.tables["value"]), leaf), axis=1)
+            feature, threshold = tf.unstack(pick(read(self.splits), tree * (2**DEPTH - 1) + node), axis=-1)
+            asked = pick(cells, starts + tf.cast(feature, tf.int32))
+            node = 2 * node + 1 + tf.cast(asked > threshold, tf.int32)
+        return tf.reduce_sum(pick(read(self.values), tree * 2**DEPTH + node - (2**DEPTH - 1)), axis=1)
 
 
 def fit_trees(

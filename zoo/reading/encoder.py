@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from kbzoo.src.ingest.cache import Cache
 from kbzoo.src.ingest.cluster import Cluster
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.progress import with_bar
 from kbzoo.src.zoo.arrays import read
 from kbzoo.src.zoo.models.scorer import Tensor
 from kbzoo.src.zoo.reading.bert import Bert
@@ -166,7 +167,7 @@ class TextEncoder:
         keys = [text.encode() for text in texts]
         found = cache.get(keys)
         missing = [key for key in dict.fromkeys(keys) if key not in found]
-        for start in range(0, len(missing), TEXTS_AT_ONCE):
+        for start in with_bar(range(0, len(missing), TEXTS_AT_ONCE), "Encoding"):
             part = missing[start : start + TEXTS_AT_ONCE]
             pieces = self.word_pieces.split([key.decode() for key in part])
             windows = [ids[: self.window_length] for ids in np.split(pieces.ids, pieces.bounds[1:-1])]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from kbzoo.src.ingest.progress import with_bar
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
 from kbzoo.src.zoo.reading.examples import FOLDS, sample_examples, sample_passages
@@ -84,14 +85,14 @@ def fit_reader(
     if not taught:
         return Reader(settings, {}), pl.DataFrame(schema=READINGS)
     features = Features.joined(
-        [builder.features(c, text.paths, builder.encode(c, text.paths)) for c in taught]
+        [builder.features(c, text.paths, builder.encode(c, text.paths)) for c in with_bar(taught, "Encoding")]
     )
     head = Head(len(relation_names), len(vocabulary.words), builder.dimensions, seed)
     trainer = HeadTrainer(head, seed)
     tuner = None
     if plan.tuning_epochs:
         tuner = FineTuner(TunableEncoder(checkpoint.name), projection, head, examples, taught, text.paths)
-    for fold in range(FOLDS):
+    for fold in with_bar(range(FOLDS), "Learning to read"):
         lessons = Lessons(examples, fold, np.random.default_rng([seed, fold]))
         trainer.train(features, lessons, plan.examples)
         if tuner:

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save
 from scipy.special import expit
 
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.progress import with_bar
 from kbzoo.src.ingest.text.stance import STATES
 from kbzoo.src.zoo.reading.classes import Vocabulary
 from kbzoo.src.zoo.reading.encoder import TextEncoder, TunableEncoder
@@ -88,7 +89,8 @@ class Reader:
         """`read`, for a caller that has already found the instances."""
         set_xla_flags()
         parts = parts if self._weights else []  # The first text had no pair, or the KB no relation.
-        return pl.concat([pl.DataFrame(schema=READINGS), *(self._statements(text, chunk) for chunk in parts)])
+        found = (self._statements(text, chunk) for chunk in with_bar(parts, "Reading"))
+        return pl.concat([pl.DataFrame(schema=READINGS), *found])
 
     def for_relations(self, rows: np.ndarray) -> Reader:
         """This reader for other relations. `rows` has each one's row here, or −1 for one that it never finds."""

@@ -8,6 +8,7 @@ import jinja2
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.console import printable
+from kbzoo.src.ingest.own_files import is_report
 from kbzoo.src.zoo.evaluation.evaluate import held_out, metrics_of, ranked
 from kbzoo.src.zoo.inspection.contexts import cake_of, contexts
 from kbzoo.src.zoo.inspection.paths import paths
@@ -19,23 +20,16 @@ from kbzoo.src.zoo.report.layout import lay_out
 from kbzoo.src.zoo.review.discover import discover
 from kbzoo.src.zoo.run import Run, RunLike, open_run
 
-MARK = b'<meta name="generator" content="kbzoo report">'
-
 
 def report(*runs: RunLike, out: str | Path = "report.html", top: int = 25) -> Path:
     """Write the page, replacing only an earlier report. New facts, paths and the map are the first run's."""
     out = Path(out)
-    storage.check_replaceable(out, "report", _is_report)
+    storage.check_replaceable(out, "report", is_report)
     opened = {printable(str(run.folder)): run for run in map(open_run, runs or (None,))}
     html = _environment().get_template("report.html").render(_content(opened, top))
-    with storage.staged_file(out, "report", _is_report) as file:
+    with storage.staged_file(out, "report", is_report) as file:
         file.write_text(html, encoding="utf-8")
     return out
-
-
-def _is_report(file: Path) -> bool:
-    with file.open("rb") as page:
-        return MARK in page.read(256)
 
 
 def _environment() -> jinja2.Environment:

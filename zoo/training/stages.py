@@ -142,6 +142,7 @@ class Stages:
             unfitted = fit.finish(with_newcomers="newcomers" in self.earlier.pipeline.featurizer.sources)
             inherited = warm_start.inherited_pipeline(self.earlier, unfitted, self.dataset)
         if self.folds and not (inherited or partial):
+            log.info("Learning to weigh the evidence, on training facts that are hidden for the purpose")
             # The final weights wait on disk, since a large graph needs their room for its evidence.
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 save_weights(Path(scratch, "weights"), self.model)

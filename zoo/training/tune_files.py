@@ -10,16 +10,16 @@ from filelock import FileLock
 
 from kbzoo.src.ingest import storage
 from kbzoo.src.ingest.errors import KbzooError
+from kbzoo.src.ingest.own_files import JOURNAL, STUDY, is_journal
 
 if TYPE_CHECKING:
     import optuna
 
 _KIND = "tuning file"
-_STUDY = "kbzoo-tune-"
 
 
 def journal_of(config: Path) -> Path:
-    return config.parent / f"{config.stem}.trials.jsonl"
+    return config.parent / f"{config.stem}{JOURNAL}"
 
 
 def _heading(body: bytes) -> bytes:
@@ -32,15 +32,9 @@ def _is_unedited(config: Path) -> bool:
     return content.startswith(_heading(content.partition(b"\n")[2]))
 
 
-def _is_journal(journal: Path) -> bool:
-    with journal.open("rb") as lines:
-        first = lines.readline()
-    return not first or f'"{_STUDY}'.encode() in first
-
-
 def check_replaceable(config: Path) -> None:
     storage.check_replaceable(config, _KIND, _is_unedited)
-    storage.check_replaceable(journal_of(config), _KIND, _is_journal)
+    storage.check_replaceable(journal_of(config), _KIND, is_journal)
 
 
 def write_config(config: Path, settings: Mapping[str, Any], note: str) -> None:
@@ -63,5 +57,5 @@ def open_study(config: Path, key: str, pruner: optuna.pruners.BasePruner) -> opt
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise KbzooError(f"{journal} is damaged. Move it away, or choose another place with --out") from error
     return optuna.create_study(
-        storage=trials, study_name=_STUDY + key, direction="maximize", pruner=pruner, load_if_exists=True
+        storage=trials, study_name=STUDY + key, direction="maximize", pruner=pruner, load_if_exists=True
     )

@@ -35,6 +35,16 @@ def test_the_page_has_every_section_and_needs_no_other_file(page):
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', html))
 
 
+def test_a_report_in_the_corpus_folder_is_not_read_as_a_document(page, tmp_path):
+    (tmp_path / "kb.tsv").write_text("Oslo\tcapital_of\tNorway\n")
+    (tmp_path / "report.html").write_bytes(page.read_bytes())
+    (tmp_path / "tuned.trials.jsonl").write_text('{"op_code": 0, "study_name": "kbzoo-tune-1"}\n')
+    (tmp_path / "oslo.html").write_text("<p>Oslo lies by a fjord.</p>")
+    dataset = kbzoo.ingest(tmp_path, out=tmp_path / "dataset")
+    assert dataset.column("sentences", "document").to_list() == ["oslo.html"]
+    assert [row["reason"] for row in dataset.summary["passed_over"]] == ["written by kbzoo"] * 2
+
+
 def test_mentions_are_highlighted_in_their_sentence(page):
     sentence = '<mark class="subject">Oslo</mark> is the capital of <mark class="object">Norway</mark>.'
     assert sentence in page.read_text(encoding="utf-8")

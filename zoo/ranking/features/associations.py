@@ -5,7 +5,7 @@ from typing import override
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays, constant, read
+from kbzoo.src.zoo.arrays import Arrays, constant, pick, read
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Groups, KeySet, group_arrays, key, key_arrays, spread, stable_order
 from kbzoo.src.zoo.ranking.features.routes import fact_step, strongest, worded
@@ -67,7 +67,7 @@ class Associations(FeatureSource):
         }
 
     def _get(self, table: str, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(read(self.tables[table]), rows)
+        return pick(read(self.tables[table]), rows)
 
     def _applied(self, facts: Facts) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The rules that predict a fact and hold, each after its end, among the subjects and then the objects.
@@ -80,10 +80,10 @@ class Associations(FeatureSource):
         starts, counts = self.rules.ranges(heads)
         places = tf.range(self.width)
         bodies = self._get("body", starts[:, None] + places)
-        cell, _ = self.held.find_among(tf.gather(entity, ends), bodies, places < counts[:, None])
+        cell, _ = self.held.find_among(pick(entity, ends), bodies, places < counts[:, None])
         row = cell // self.width
         possible = spread(self.tables["possible"], ends, heads, tf.size(entity))
-        return tf.gather(ends, row), tf.gather(starts, row) + cell - row * self.width, possible
+        return pick(ends, row), pick(starts, row) + cell - row * self.width, possible
 
     def features(self, facts: Facts) -> Columns:
         end, rule, possible = self._applied(facts)
@@ -106,11 +106,11 @@ class Associations(FeatureSource):
         end, rule, _ = self._applied(facts)
         body = self._get("body", rule)
         fact, middle = end % size, self._get("answer", body)
-        visited = tf.stack([tf.gather(facts.subject, fact), middle, tf.gather(facts.object, fact)], axis=1)
+        visited = tf.stack([pick(facts.subject, fact), middle, pick(facts.object, fact)], axis=1)
         strength = self._get("weights", rule)[:, 0]
         is_shown = (strength >= WEAKEST) & (middle != visited[:, 0]) & (middle != visited[:, 2])
         rows = strongest(fact, middle, tf.where(is_shown, strength, 0.0), size, 1)
-        end, body, visited, strength = (tf.gather(column, rows) for column in (end, body, visited, strength))
+        end, body, visited, strength = (pick(column, rows) for column in (end, body, visited, strength))
         relation, of_subject = self._get("relation", body), end < size
         arrow = fact_step(self.graph, tf.where(of_subject, relation, self.graph.inverse(relation)), relations)
         arrows = tf.where(tf.stack([of_subject, ~of_subject], axis=1), arrow[:, None], GOES_WITH)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays, constant, read
+from kbzoo.src.zoo.arrays import Arrays, constant, pick, read
 from kbzoo.src.zoo.graph import Graph
 from kbzoo.src.zoo.keyset import Groups, expand, group_arrays, key, stable_order, starts_of_runs
 from kbzoo.src.zoo.ranking.features.similarity import Links
@@ -111,7 +111,7 @@ class EdgeIndex:
         self.pairs = Groups(arrays["pairs"])
 
     def get(self, column: str, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(read(self.columns[column]), rows)
+        return pick(read(self.columns[column]), rows)
 
     def degree(self, entity: tf.Tensor) -> tf.Tensor:
         entity = tf.minimum(entity, self.unknown)
@@ -140,9 +140,9 @@ class EdgeIndex:
         found = self.pairs.keys.find_among(end, middle, places < tf.minimum(*degrees)[:, None])
         cell, rows = self.pairs.rows(*found)
         pair, back = cell // FAN_OUT, self.get("by_pair", rows)
-        first = self._edges(pair, tf.gather(starts, pair) + cell - pair * FAN_OUT)
+        first = self._edges(pair, pick(starts, pair) + cell - pair * FAN_OUT)
         second, weight = self.get("inverse", self.get("kind", back)), first.weight * self.get("weight", back)
-        return TwoSteps(pair, tf.gather(flipped, pair), first.kind, first.target, second, weight)
+        return TwoSteps(pair, pick(flipped, pair), first.kind, first.target, second, weight)
 
     def from_source(self, paths: TwoSteps) -> tuple[tf.Tensor, tf.Tensor]:
         """The kinds of each path's two steps, read from its pair's first end."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import tensorflow as tf
 
-from kbzoo.src.zoo.arrays import Arrays, align
+from kbzoo.src.zoo.arrays import Arrays, align, pick
 from kbzoo.src.zoo.graph import Facts, Graph
 from kbzoo.src.zoo.keyset import Lookup
 from kbzoo.src.zoo.ranking.features.edges import Channel, EdgeIndex, edge_arrays
@@ -93,7 +93,7 @@ class GraphPaths(FeatureSource):
     def _one_step(self, facts: Facts) -> Columns:
         edges = self.edges.between(facts.subject, facts.object)
         channel = self.edges.get("channel", edges.kind)
-        asked = tf.gather(facts.relation, edges.owner)
+        asked = pick(facts.relation, edges.owner)
         weight = tf.where(edges.kind == asked, 0.0, edges.weight)
         direction = tf.where(channel == Channel.FACT, 0, edges.kind % 2)
         directed = [f"edges: {name}, from {end}" for name in _CHANNELS for end in ("subject", "object")]
@@ -107,7 +107,7 @@ class GraphPaths(FeatureSource):
     def _two_steps(self, facts: Facts) -> Columns:
         edges = self.edges
         paths = edges.two_steps(facts.subject, facts.object)
-        asked = tf.gather(facts.relation, paths.pair)
+        asked = pick(facts.relation, paths.pair)
         asked = tf.where(paths.flipped, self.graph.inverse(asked), asked)
         strength = 100 * paths.weight * self.confidence(asked, paths.first, paths.second)
         first, second = edges.get("channel", paths.first), edges.get("channel", paths.second)
@@ -132,14 +132,14 @@ class GraphPaths(FeatureSource):
     def suggest(self, entity: tf.Tensor, relation: tf.Tensor) -> Suggestions:
         """The entity's neighbours, and their answers to the same query."""
         edges = self.edges.leaving(entity)
-        asked = tf.gather(relation, edges.owner)
+        asked = pick(relation, edges.owner)
         near = edges.weight * self.confidence(asked, edges.kind)
         far = edges.weight * self.confidence(asked, edges.kind, asked)
         answers = self.graph.answers.cells(edges.target, asked, ANSWERS_PER_NEIGHBOUR)
         edge, answer = tf.unstack(answers, 2, axis=1)
-        query = tf.concat([edges.owner, tf.gather(edges.owner, edge)], 0)
+        query = tf.concat([edges.owner, pick(edges.owner, edge)], 0)
         cells = tf.stack([query, tf.concat([edges.target, answer], 0)], axis=1)
-        return Suggestions(cells, tf.math.log1p(1000 * tf.concat([near, tf.gather(far, edge)], 0)))
+        return Suggestions(cells, tf.math.log1p(1000 * tf.concat([near, pick(far, edge)], 0)))
 
     @override
     def explain(self, facts: Facts, name: Namer, relations: tf.Tensor, count: int) -> Reasons:
@@ -147,8 +147,8 @@ class GraphPaths(FeatureSource):
         edges = index.between(facts.subject, facts.object)
         paths = index.two_steps(facts.subject, facts.object)
         first, second = index.from_source(paths)
-        direct = self.confidence(tf.gather(facts.relation, edges.owner), edges.kind)
-        indirect = self.confidence(tf.gather(facts.relation, paths.pair), first, second) * paths.weight
+        direct = self.confidence(pick(facts.relation, edges.owner), edges.kind)
+        indirect = self.confidence(pick(facts.relation, paths.pair), first, second) * paths.weight
         fact, first, middle, second, strength, steps = (
             tf.concat(parts, 0)
             for parts in (
@@ -164,14 +164,14 @@ class GraphPaths(FeatureSource):
         readable = (tf.minimum(one, other) == Channel.FACT) & (tf.maximum(one, other) <= max(_IN_WORDS))
         rows = strongest(fact, middle, tf.where(readable & (strength >= WEAKEST), strength, 0.0), size, count)
         fact, first, middle, second, strength, steps = (
-            tf.gather(column, rows) for column in (fact, first, middle, second, strength, steps)
+            pick(column, rows) for column in (fact, first, middle, second, strength, steps)
         )
 
         kinds = tf.stack([first, second], axis=1)
         channel = index.get("channel", kinds)
         likeness = tf.gather([f"~{_IN_WORDS.get(channel)}~" for channel in Channel], channel)
         arrows = tf.where(channel == Channel.FACT, fact_step(self.graph, kinds, relations), likeness)
-        visited = tf.stack([tf.gather(facts.subject, fact), middle, tf.gather(facts.object, fact)], axis=1)
+        visited = tf.stack([pick(facts.subject, fact), middle, pick(facts.object, fact)], axis=1)
         return worded(fact, name(visited), arrows, strength, steps)
 
 
