@@ -90,7 +90,9 @@ def text(data: Path, folder: Path) -> Rows:
     cache = {"KBZOO_CACHE": str(folder / "cache")}
     yield "`ingest`", cli(folder, "ingest", "corpus", f"--pipeline={find_pipeline(None).folder}", **cache)
     sentences = Dataset(folder / "dataset").column("sentences", "text")
-    click.echo(f"{sentences.unique().str.len_bytes().sum() / 1e6:.0f} MB of distinct sentences", err=True)
+    click.echo(
+        f"{sentences.unique().str.len_bytes().to_numpy().sum() / 1e6:.0f} MB of distinct sentences", err=True
+    )
     yield "`fit --all-facts`", cli(folder, "fit", "--all-facts", **cache)
     yield "`discover`", cli(folder, "discover", **cache)
 

@@ -110,7 +110,8 @@ class KeySet(NamedTuple):
 
 @_shared(_KEYS, _FLAGS, _KEYS)
 def _find(known: tf.Tensor, filter: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    likely = _true(pick(filter, _slots_of(keys, tf.size(filter))))
+    # F and CAKE run this on a GPU, which has no kernel to `pick` booleans.
+    likely = _true(tf.gather(filter, _slots_of(keys, tf.size(filter))))
     return _search(known, likely, pick(keys, likely))
 
 

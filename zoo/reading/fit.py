@@ -1,5 +1,6 @@
 """Fitting the reader to a KB and its documents."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,6 +55,11 @@ def fit_reader(
     """
     set_xla_flags()
     plan = make_plan(text, encoder, seconds)
+    if not plan.depth:
+        logging.getLogger("kbzoo").info(
+            "There is no time to encode this much text, so words are read out of context and doubtful links "
+            "are passed over. A long --time avoids that"
+        )
     whole, text = text, sample_passages(text, facts, seed)
     parts = list(chunks(text, plan.reach, plan.least_link)) if relation_names else []
     vocabulary = Vocabulary.of(text)
