@@ -13,6 +13,8 @@ ROOT = Path(__file__).parent.parent
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no-such-folder")}
 # Each core has a worker of its own, and the tests' tensors are too small to gain from more threads.
 os.environ |= dict.fromkeys(("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
+# oneDNN's rewriting of each graph makes these small tests a sixth slower. Set this to 1 to test kbzoo's default.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 gc.set_threshold(50_000)  # as the command does, since tracing makes many small objects and little garbage
 
 
